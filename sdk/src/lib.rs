@@ -1,1 +1,3 @@
 //! The Rollcall SDK.
+
+pub mod dubbo;

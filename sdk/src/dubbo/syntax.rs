@@ -1,0 +1,187 @@
+//! Finds the parts of `scheme://[user[:password]@]host[:port][/path][?k=v&k=v]`, and joins parameters again.
+//!
+//! Nothing here fails: what is acceptable depends on whether the text was stored or typed.
+
+use std::cmp::Ordering;
+use std::net::Ipv6Addr;
+use std::ops::Range;
+
+pub(super) const PARAM_SEPARATORS: [char; 2] = ['&', ';'];
+
+type Span = Range<usize>;
+
+/// A decoded URL and where its parts are. An absent part is empty.
+pub(super) struct Syntax {
+    pub text: String,
+    protocol: Span,
+    credentials: Span,
+    host: Span,
+    port: Option<Span>,
+    path: Span,
+    head_end: usize,
+    /// In Dubbo's order, each key once.
+    params: Vec<(Span, Span)>,
+}
+
+impl Syntax {
+    pub fn new(text: String) -> Self {
+        let (head, query) = split_or_end(&text, '?');
+        let (protocol, rest) = head.split_once("://").unwrap_or(head.split_at(0));
+        let (authority, path) = split_or_end(rest, '/');
+        let (credentials, address) = authority.rsplit_once('@').unwrap_or(authority.split_at(0));
+        let (host, port) = split_address(address);
+        Self {
+            protocol: span(&text, protocol),
+            credentials: span(&text, credentials),
+            host: span(&text, host),
+            port: port.map(|port| span(&text, port)),
+            path: span(&text, path.trim_start_matches('/')),
+            head_end: head.len(),
+            params: find_params(&text, query),
+            text,
+        }
+    }
+
+    /// Writes `params` after `head` as Dubbo does. Of two with one key, the later wins.
+    pub fn join<'a>(head: &str, params: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut params: Vec<_> = params.collect();
+        sort_keeping_last(&mut params, |&(key, _)| key);
+        let mut text = head.to_owned();
+        for (index, (key, value)) in params.into_iter().enumerate() {
+            text.extend([if index == 0 { "?" } else { "&" }, key, "=", value.trim()]);
+        }
+        Self::new(text)
+    }
+
+    pub fn protocol(&self) -> &str {
+        self.at(&self.protocol)
+    }
+
+    pub fn credentials(&self) -> &str {
+        self.at(&self.credentials)
+    }
+
+    /// The host as written, with its brackets if it has any.
+    pub fn host(&self) -> &str {
+        self.at(&self.host)
+    }
+
+    pub fn port(&self) -> Option<&str> {
+        self.port.as_ref().map(|port| self.at(port))
+    }
+
+    pub fn path(&self) -> &str {
+        self.at(&self.path)
+    }
+
+    /// All that precedes the parameters.
+    pub fn head(&self) -> &str {
+        &self.text[..self.head_end]
+    }
+
+    pub fn params(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.params.iter().map(|(key, value)| (self.at(key), self.at(value)))
+    }
+
+    pub fn with_host(&self, host: &str) -> Self {
+        Self::new([&self.text[..self.host.start], host, &self.text[self.host.end..]].concat())
+    }
+
+    /// The head as Dubbo writes it, with no separator before an absent part.
+    pub fn write_head(&self, credentials: &str, port: Option<u16>) -> String {
+        let at = if credentials.is_empty() { "" } else { "@" };
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        let slash = if self.path.is_empty() { "" } else { "/" };
+        [self.protocol(), "://", credentials, at, self.host(), &port, slash, self.path()].concat()
+    }
+
+    fn at(&self, span: &Span) -> &str {
+        &self.text[span.clone()]
+    }
+}
+
+pub(super) fn unbracketed(host: &str) -> &str {
+    host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host)
+}
+
+/// The address in an unbracketed IPv6 host, which may end in a `%zone`.
+pub(super) fn ipv6(host: &str) -> Option<Ipv6Addr> {
+    split_or_end(host, '%').0.parse().ok()
+}
+
+/// The port follows the last colon, unless that colon can only belong to an IPv6 address.
+fn split_address(address: &str) -> (&str, Option<&str>) {
+    let Some((host, port)) = address.rsplit_once(':') else { return (address, None) };
+    let all_host = host.contains(':')
+        && (port.contains(['%', ']'])
+            || ipv6(address).is_some() && (ipv6(host).is_none() || port.contains(char::is_alphabetic)));
+    if all_host { (address, None) } else { (host, Some(port)) }
+}
+
+fn find_params(text: &str, query: &str) -> Vec<(Span, Span)> {
+    let mut params = Vec::with_capacity(query.bytes().filter(|&byte| byte == b'=').count());
+    let pairs = query.split(PARAM_SEPARATORS).map(|pair| split_or_end(pair, '='));
+    params.extend(pairs.filter(|(key, _)| !key.is_empty()).map(|(key, value)| (span(text, key), span(text, value))));
+    sort_keeping_last(&mut params, |(key, _)| &text[key.clone()]);
+    params
+}
+
+fn sort_keeping_last<'a, T>(params: &mut Vec<T>, key: impl Fn(&T) -> &'a str) {
+    // Java orders strings by UTF-16 code unit, which differs from Rust's order above U+FFFF.
+    let order = |a: &T, b: &T| key(a).encode_utf16().cmp(key(b).encode_utf16());
+    if !params.is_sorted_by(|a, b| order(a, b) == Ordering::Less) {
+        params.reverse();
+        params.sort_by(order);
+        params.dedup_by_key(|param| key(param));
+    }
+}
+
+/// Like `split_once`, but a missing second half is the empty end of `text`, which still has a position.
+fn split_or_end(text: &str, separator: char) -> (&str, &str) {
+    text.split_once(separator).unwrap_or(text.split_at(text.len()))
+}
+
+/// Where `part`, a slice of `text`, lies in it.
+fn span(text: &str, part: &str) -> Span {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_split_into_host_and_port() {
+        for (address, host, port) in [
+            ("stock", "stock", None),
+            ("10.0.0.7:20880", "10.0.0.7", Some("20880")),
+            ("[fd00::7]:20880", "[fd00::7]", Some("20880")),
+            ("fd00::7:20880", "fd00::7", Some("20880")),
+            ("fd00::7:80", "fd00::7", Some("80")),
+            ("fe80::1%eth0:80", "fe80::1%eth0", Some("80")),
+            ("[fe80::1%2]:80", "[fe80::1%2]", Some("80")),
+            ("fe80::1%eth0", "fe80::1%eth0", None),
+            ("[fd00::7]", "[fd00::7]", None),
+            ("fd00::7", "fd00::7", None),
+            ("fd00::7:ab", "fd00::7:ab", None),
+            ("fd00:0:0:0:0:0:0:7", "fd00:0:0:0:0:0:0:7", None),
+            ("::", "::", None),
+        ] {
+            assert_eq!(split_address(address), (host, port));
+        }
+    }
+
+    #[test]
+    fn credentials_end_at_the_last_at_sign_before_the_path() {
+        let url = Syntax::new("tri://ops:p@w@host:1/a@b/c?k=x://y?z".into());
+        assert_eq!((url.protocol(), url.credentials(), url.host(), url.path()), ("tri", "ops:p@w", "host", "a@b/c"));
+        assert_eq!(url.params().collect::<Vec<_>>(), [("k", "x://y?z")]);
+    }
+
+    #[test]
+    fn parameters_are_in_java_order_and_the_last_of_a_key_wins() {
+        let url = Syntax::new("a://h/s?\u{ff5e}=1;😀=2&b=old&&=dropped&flag&b=x=y".into());
+        assert_eq!(url.params().collect::<Vec<_>>(), [("b", "x=y"), ("flag", ""), ("😀", "2"), ("\u{ff5e}", "1")]);
+    }
+}
