@@ -1,1 +1,5 @@
 //! The Rollcall server.
+
+pub mod cli;
+mod host;
+pub mod security;

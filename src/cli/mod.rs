@@ -1,0 +1,3 @@
+//! The commands of the `rollcall` program.
+
+pub mod cert;
