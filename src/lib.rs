@@ -3,3 +3,4 @@
 pub mod cli;
 mod host;
 pub mod security;
+pub mod settings;

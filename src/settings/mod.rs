@@ -1,0 +1,116 @@
+//! The settings of `rollcall serve`.
+//!
+//! A field of [`Settings`] is all that a setting needs: its flag, `ROLLCALL_*` variable and TOML key follow from
+//! it. A `Vec` field takes a repeated flag, a comma list or a TOML array. Rules that span fields are in `rules`.
+
+mod error;
+mod file;
+mod layers;
+mod members;
+mod rules;
+mod values;
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Command, FromArgMatches};
+
+pub use error::{Origin, SettingsError, one_line};
+pub use members::{MemberList, MemberListError};
+
+const SOURCES_HELP: &str = "Each setting is also a key in the --config file, such as data_dir = \"/var/lib/rollcall\". \
+    A flag wins over a variable, and a variable over the file. Relative paths in the file start from its directory.";
+
+/// How one server runs.
+#[derive(Clone, Debug, Args)]
+pub struct Settings {
+    /// TOML file to read settings from
+    #[arg(long, value_name = "FILE.toml")]
+    pub config: Option<PathBuf>,
+
+    /// Directory for the log and snapshots
+    #[arg(long, value_name = "DIR", default_value = "./rollcall-data")]
+    pub data_dir: PathBuf,
+
+    /// UDP address on which clients connect over QUIC
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7181", value_parser = values::listen_address)]
+    pub listen: SocketAddr,
+
+    /// This member's number in the --cluster list
+    #[arg(long, value_name = "N", help_heading = "Cluster")]
+    pub id: Option<u64>,
+
+    /// Every member's number and its UDP address for other members; without it, the server is a cluster of one
+    #[arg(long, value_name = "1=HOST:7182,2=...", help_heading = "Cluster")]
+    pub cluster: Option<MemberList>,
+
+    /// Name or IP address by which clients reach this member
+    #[arg(long, value_name = "HOST", value_parser = values::host, help_heading = "Cluster")]
+    pub advertise: Option<String>,
+
+    /// Shortest session timeout that a client is granted
+    #[arg(long, value_name = "TIME", default_value = "4s", value_parser = values::duration, help_heading = "Tuning")]
+    pub min_session_timeout: Duration,
+
+    /// Longest session timeout that a client is granted
+    #[arg(long, value_name = "TIME", default_value = "40s", value_parser = values::duration, help_heading = "Tuning")]
+    pub max_session_timeout: Duration,
+
+    /// Time between the leader's heartbeats. Members call an election after 3 to 6 more of these beyond the leader's
+    /// lease; raise it for distant members
+    #[arg(long, value_name = "TIME", default_value = "50ms", value_parser = values::duration, help_heading = "Tuning")]
+    pub heartbeat_interval: Duration,
+
+    /// Bytes of log between snapshots
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::size, help_heading = "Tuning")]
+    pub snapshot_after: u64,
+
+    /// PEM certificate of the authority that signs members and clients; `rollcall cert` makes all three files
+    #[arg(long, value_name = "FILE", help_heading = "Security")]
+    pub tls_ca: Option<PathBuf>,
+
+    /// This member's PEM certificate
+    #[arg(long, value_name = "FILE", help_heading = "Security")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// This member's PEM private key
+    #[arg(long, value_name = "FILE", help_heading = "Security")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Listen beyond loopback without certificates, so that anyone who can connect may do anything
+    #[arg(long, help_heading = "Security")]
+    pub insecure: bool,
+}
+
+impl Settings {
+    /// Reads the arguments after `serve`, then the environment, then the `--config` file, and checks the result.
+    pub fn load(arguments: impl IntoIterator<Item = OsString>) -> Result<Self, SettingsError> {
+        Self::load_with(arguments.into_iter().collect(), &|name| std::env::var_os(name))
+    }
+
+    /// The `serve` command, for help and completions. It reads no variables; [`load`](Self::load) does.
+    pub fn command() -> Command {
+        let command = Self::augment_args(Command::new("serve")).about("Run a server").long_about(None);
+        layers::prepare(command.bin_name("rollcall serve").after_help(SOURCES_HELP))
+    }
+
+    fn load_with(arguments: Vec<OsString>, environment: layers::Environment<'_>) -> Result<Self, SettingsError> {
+        let (matches, origins) = layers::merge(&Self::command(), arguments, environment)?;
+        let settings = Self::from_arg_matches(&matches)?;
+        rules::check(&settings, &origins)?;
+        Ok(settings)
+    }
+}
+
+/// The declared defaults, whatever the environment says.
+impl Default for Settings {
+    #[expect(clippy::expect_used, reason = "no input reaches this, and a test parses the defaults")]
+    fn default() -> Self {
+        Self::load_with(Vec::new(), &|_| None).expect("the declared defaults are valid")
+    }
+}
+
+#[cfg(test)]
+mod tests;
