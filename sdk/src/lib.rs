@@ -1,3 +1,50 @@
-//! The Rollcall SDK.
+//! The client of Rollcall, a replicated service-discovery registry. It runs on tokio.
+//!
+//! A provider registers, and stays listed for as long as it holds the handle:
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let listener = tokio::net::TcpListener::bind("0.0.0.0:8080").await?;
+//! let registry = rollcall_sdk::Registry::from_env().await?;
+//! let _provider = registry.provider("com.acme.Stock", listener.local_addr()?).version("1.0.0").await?;
+//! # Ok(()) }
+//! ```
+//!
+//! A consumer subscribes, and picks a provider for each call:
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let registry = rollcall_sdk::Registry::from_env().await?;
+//! let stock = registry.subscribe("com.acme.Stock").version("1.0.0").await?;
+//! let provider = stock.pick().ok_or("no provider")?;
+//! let connection = tokio::net::TcpStream::connect(provider.address()).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! [`Registry`] is service discovery. [`Client`] is the ZooKeeper-style tree under it.
 
+#![warn(missing_docs)]
+
+mod config;
+pub mod discovery;
 pub mod dubbo;
+mod error;
+pub mod model;
+#[doc(hidden)]
+pub mod net;
+mod session;
+mod status;
+pub mod tree;
+#[doc(hidden)]
+pub mod wire;
+
+pub use config::Config;
+pub use discovery::{Changes, Entry, Monitor, Provider, Providers, Registry, Removal, Subscription, Update};
+pub use dubbo::{Category, ServiceUrl};
+pub use error::{ConnectError, Error, Result, ServerFailure};
+pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};
+pub use net::TlsError;
+pub use session::{ConnectionState, Notice};
+pub use status::cluster_status;
+pub use tree::Client;
+pub use wire::{Cause, ClusterStatus, MemberReport, MemberRole, MemberStatus};

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use rcgen::{Certificate, CertificateParams, Issuer, KeyPair};
 use rustls::RootCertStore;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
@@ -69,15 +68,11 @@ impl Authority {
     fn verify(&self, certificate: &CertificateDer<'_>) -> Result<(), Box<dyn std::error::Error>> {
         let mut roots = RootCertStore::empty();
         roots.add(self.certificate.clone())?;
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), crypto_provider()).build()?;
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(roots.into(), rollcall_sdk::net::provider()).build()?;
         verifier.verify_client_cert(certificate, &[], UnixTime::now())?;
         Ok(())
     }
-}
-
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, which checking a signature does not use")]
-pub(super) fn crypto_provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 fn read_key(path: &Path) -> Result<KeyPair, CertificateError> {

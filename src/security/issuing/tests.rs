@@ -10,7 +10,6 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::security::Holder;
-use crate::security::authority::crypto_provider;
 
 fn with_authority() -> TempDir {
     let dir = TempDir::new().unwrap();
@@ -40,7 +39,8 @@ fn der(issued: &Issued) -> CertificateDer<'static> {
 fn can_serve(dir: &TempDir, issued: &Issued, host: &str) -> bool {
     let mut roots = RootCertStore::empty();
     roots.add(der(&Issued::authority(dir.path()))).unwrap();
-    let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), crypto_provider()).build().unwrap();
+    let verifier =
+        WebPkiServerVerifier::builder_with_provider(roots.into(), rollcall_sdk::net::provider()).build().unwrap();
     verifier.verify_server_cert(&der(issued), &[], &host.try_into().unwrap(), &[], UnixTime::now()).is_ok()
 }
 

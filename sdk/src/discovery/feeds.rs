@@ -1,0 +1,292 @@
+//! Runs a client's feeds over whichever connection the session has, and judges whether each is fresh.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ahash::AHashMap;
+use parking_lot::Mutex;
+use quinn::{RecvStream, SendStream};
+use tokio::sync::{Notify, watch};
+
+use crate::dubbo::{self, Category};
+use crate::model::{ClusterId, NodeError, Zxid};
+use crate::session::{Link, Session};
+use crate::wire::{self, Delta, FeedId, FeedMessage, FeedRequest, FrameReader, Position, Purpose, Topic};
+use crate::{ConnectError, Error, Result};
+
+const REOPEN_PAUSE: Duration = Duration::from_millis(200);
+
+/// Where a feed's contents go.
+pub(super) trait Sink: Send + Sync {
+    /// With `complete`, lists that no delta names are empty. A change of staleness alone comes with no deltas.
+    fn apply(&self, position: Position, complete: bool, deltas: &[Delta], stale: bool);
+    fn end(&self);
+}
+
+/// How far a feed has come, for the call that started it.
+#[derive(Clone, Default)]
+struct Progress {
+    has_list: bool,
+    fresh: bool,
+    error: Option<Error>,
+}
+
+struct Feed {
+    topic: Topic,
+    sink: Arc<dyn Sink>,
+    position: Option<Position>,
+    /// Where it must be to count as fresh; none while there is no session.
+    required: Option<Position>,
+    /// The current stream has brought an update, and no denial since.
+    flowing: bool,
+    progress: watch::Sender<Progress>,
+}
+
+impl Feed {
+    fn is_fresh(&self) -> bool {
+        let reached = |(at, required): (Position, Position)| at.cluster == required.cluster && at.zxid >= required.zxid;
+        self.flowing && self.position.zip(self.required).is_some_and(reached)
+    }
+
+    fn deliver(&self, complete: bool, deltas: &[Delta]) {
+        let Some(position) = self.position else { return };
+        let fresh = self.is_fresh();
+        self.sink.apply(position, complete, deltas, !fresh);
+        self.progress.send_if_modified(|progress| {
+            let before = (progress.has_list, progress.fresh);
+            (progress.has_list, progress.fresh) = (true, fresh);
+            before != (true, fresh)
+        });
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    next_id: u64,
+    feeds: AHashMap<FeedId, Feed>,
+    /// Frames for the current stream; none while there is no stream.
+    outgoing: Option<Vec<u8>>,
+}
+
+pub(super) struct Feeds {
+    session: Arc<Session>,
+    table: Mutex<Table>,
+    /// Wakes the task when there is a first feed, or something to send.
+    wanted: Notify,
+}
+
+/// One feed. Dropping it unsubscribes.
+pub(super) struct FeedHandle {
+    pub control: FeedControl,
+    progress: watch::Receiver<Progress>,
+}
+
+#[derive(Clone)]
+pub(super) struct FeedControl {
+    feeds: Arc<Feeds>,
+    id: FeedId,
+}
+
+impl Feeds {
+    pub fn start(session: &Arc<Session>) -> Arc<Self> {
+        let feeds = Arc::new(Feeds { session: session.clone(), table: Mutex::default(), wanted: Notify::new() });
+        tokio::spawn(feeds.clone().follow_links());
+        feeds
+    }
+
+    /// With `since`, the sink already holds the list at that position.
+    pub fn add(self: &Arc<Self>, topic: Topic, since: Option<Position>, sink: Arc<dyn Sink>) -> Result<FeedHandle> {
+        let mut table = self.table.lock();
+        if table.feeds.len() >= wire::MAX_FEEDS {
+            return Err(Error::TooManySubscriptions);
+        }
+        table.next_id += 1;
+        let id = FeedId(table.next_id);
+        self.request(&mut table, &FeedRequest::Subscribe { feed: id, topic: topic.clone(), since });
+        let (progress, receiver) = watch::channel(Progress { has_list: since.is_some(), ..Progress::default() });
+        table.feeds.insert(id, Feed { topic, sink, position: since, required: None, flowing: false, progress });
+        Ok(FeedHandle { control: FeedControl { feeds: self.clone(), id }, progress: receiver })
+    }
+
+    fn request(&self, table: &mut Table, request: &FeedRequest) {
+        if let Some(outgoing) = &mut table.outgoing {
+            wire::encode_frame(outgoing, request);
+        }
+        self.wanted.notify_one();
+    }
+
+    async fn follow_links(self: Arc<Self>) {
+        let mut standing = self.session.standing();
+        while let Ok(now) = standing.wait_for(|now| now.link.is_some() || now.closed).await.map(|now| now.link.clone())
+        {
+            let Some(link) = now else { break };
+            tokio::select! {
+                _ = standing.wait_for(|now| !now.link.as_ref().is_some_and(|current| current.is(&link))) => {}
+                never = self.use_link(&link) => match never {},
+            }
+            self.interrupt();
+        }
+        self.table.lock().feeds.values().for_each(|feed| feed.sink.end());
+    }
+
+    async fn use_link(&self, link: &Link) -> Infallible {
+        loop {
+            while self.table.lock().feeds.is_empty() {
+                self.wanted.notified().await;
+            }
+            let Err(reason) = self.run_stream(link).await;
+            tracing::debug!(server = %link.server, %reason, "feeds interrupted");
+            self.interrupt();
+            tokio::time::sleep(REOPEN_PAUSE).await;
+        }
+    }
+
+    fn interrupt(&self) {
+        let mut table = self.table.lock();
+        table.outgoing = None;
+        for feed in table.feeds.values_mut().filter(|feed| feed.flowing) {
+            feed.flowing = false;
+            feed.deliver(false, &[]);
+        }
+    }
+
+    async fn run_stream(&self, link: &Link) -> Result<Infallible, ConnectError> {
+        let opened = link.open::<ClusterId>(Purpose::Feeds).await??;
+        self.resubscribe();
+        let Err(error) = tokio::select! {
+            ended = self.receive(opened.answer, opened.reader) => ended,
+            ended = self.send(opened.sender) => ended,
+        };
+        Err(link.explain(error))
+    }
+
+    fn resubscribe(&self) {
+        let mut table = self.table.lock();
+        let mut frames = Vec::new();
+        for (&id, feed) in &table.feeds {
+            let subscribe = FeedRequest::Subscribe { feed: id, topic: feed.topic.clone(), since: feed.position };
+            wire::encode_frame(&mut frames, &subscribe);
+            if let Some(required) = feed.required {
+                wire::encode_frame(&mut frames, &FeedRequest::Reach { feed: id, zxid: required.zxid });
+            }
+        }
+        table.outgoing = Some(frames);
+    }
+
+    async fn send(&self, mut sender: SendStream) -> io::Result<Infallible> {
+        loop {
+            let frames = self.table.lock().outgoing.as_mut().map(std::mem::take).unwrap_or_default();
+            sender.write_all(&frames).await?;
+            self.wanted.notified().await;
+        }
+    }
+
+    async fn receive(&self, cluster: ClusterId, mut reader: FrameReader<RecvStream>) -> io::Result<Infallible> {
+        loop {
+            match reader.next().await? {
+                FeedMessage::Update { feed, zxid, complete, deltas } => {
+                    let mut frames = Vec::new();
+                    for _ in 0..deltas {
+                        frames.push(reader.next_bytes().await?);
+                    }
+                    let deltas = frames.iter().map(|frame| wire::decode(frame)).collect::<io::Result<Vec<_>>>()?;
+                    if let Some(feed) = self.table.lock().feeds.get_mut(&feed) {
+                        (feed.position, feed.flowing) = (Some(Position { cluster, zxid }), true);
+                        feed.deliver(complete, &deltas);
+                    }
+                }
+                FeedMessage::Denied { feed } => {
+                    if let Some(feed) = self.table.lock().feeds.get_mut(&feed)
+                        && let Topic::Providers(service) = &feed.topic
+                    {
+                        let path = dubbo::directory(service, Category::Providers).into();
+                        let error = Error::Node { error: NodeError::NoAuth, path, step: 0 };
+                        tracing::warn!(%error, "a subscription is stale until it may read its directory");
+                        feed.progress.send_modify(|progress| progress.error = Some(error));
+                        feed.flowing = false;
+                        feed.deliver(false, &[]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl FeedControl {
+    /// Keeps the feed's freshness in step with the session. After each attachment it is fresh once it has reached
+    /// both that point and the zxid that `prepare` returns.
+    pub async fn follow_session<F: Future<Output = Result<Zxid>>>(&self, prepare: impl Fn() -> F) {
+        let mut standing = self.feeds.session.standing();
+        while let Ok(now) = standing.wait_for(|now| now.attached.is_some() || now.closed).await.map(|now| now.attached)
+        {
+            let Some(attached) = now else { return };
+            let require = async {
+                loop {
+                    match prepare().await {
+                        Ok(zxid) => break self.require(Some(Position { zxid: zxid.max(attached.zxid), ..attached })),
+                        Err(error) => self.fail(error),
+                    }
+                    tokio::time::sleep(super::presence::RETRY_PAUSE).await;
+                }
+                std::future::pending::<Infallible>().await
+            };
+            tokio::select! {
+                _ = standing.wait_for(|now| now.attached != Some(attached)) => self.require(None),
+                never = require => match never {},
+            }
+        }
+    }
+
+    fn require(&self, required: Option<Position>) {
+        let mut table = self.feeds.table.lock();
+        let Some(feed) = table.feeds.get_mut(&self.id) else { return };
+        feed.required = required;
+        feed.deliver(false, &[]);
+        if let Some(Position { zxid, .. }) = required.filter(|_| !feed.is_fresh()) {
+            self.feeds.request(&mut table, &FeedRequest::Reach { feed: self.id, zxid });
+        }
+    }
+
+    fn fail(&self, error: Error) {
+        if let Some(feed) = self.feeds.table.lock().feeds.get(&self.id) {
+            feed.progress.send_modify(|progress| progress.error = Some(error));
+        }
+    }
+}
+
+impl FeedHandle {
+    /// Waits for a fresh list, or, while there is no session, for any list.
+    pub async fn first_list(&mut self) -> Result<()> {
+        let session = &self.control.feeds.session;
+        let mut standing = session.standing();
+        let deadline = tokio::time::Instant::now() + session.config.connect_timeout;
+        loop {
+            let (progress, now) = (self.progress.borrow_and_update().clone(), standing.borrow_and_update().clone());
+            let detached = now.attached.is_none();
+            match progress {
+                Progress { error: Some(error), .. } => return Err(error),
+                _ if now.closed => return Err(Error::Closed),
+                Progress { fresh, has_list, .. } if fresh || (has_list && detached) => return Ok(()),
+                _ => {}
+            }
+            tokio::select! {
+                _ = self.progress.changed() => {}
+                _ = standing.changed() => {}
+                () = tokio::time::sleep_until(deadline), if detached => return Err(now.error()),
+            }
+        }
+    }
+}
+
+impl Drop for FeedHandle {
+    fn drop(&mut self) {
+        let FeedControl { feeds, id } = &self.control;
+        let mut table = feeds.table.lock();
+        if let Some(feed) = table.feeds.remove(id) {
+            feed.sink.end();
+        }
+        feeds.request(&mut table, &FeedRequest::Unsubscribe { feed: *id });
+    }
+}

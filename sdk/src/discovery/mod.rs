@@ -1,0 +1,21 @@
+//! Service discovery: register providers, subscribe to them, and monitor everything.
+
+mod cache;
+mod changes;
+mod consumer;
+mod feeds;
+mod mirror;
+mod monitor;
+mod presence;
+mod provider;
+mod providers;
+mod registry;
+mod subscription;
+
+pub use changes::{Changes, Removal, Update};
+pub use consumer::SubscriptionBuilder;
+pub use monitor::{Entry, Monitor};
+pub use provider::{Provider, ProviderBuilder};
+pub use providers::Providers;
+pub use registry::Registry;
+pub use subscription::Subscription;

@@ -1,0 +1,123 @@
+use super::Registry;
+use super::presence::Claim;
+use super::registry::default_application;
+use crate::dubbo::{self, Category, ServiceUrl, UrlBuilder};
+use crate::model::NodeKind;
+use crate::tree::Pending;
+use crate::{Error, Result};
+
+/// A registered provider. Dropping it unregisters.
+///
+/// It registers itself again after its session has expired or the cluster has been wiped.
+#[must_use = "dropping a provider unregisters it"]
+pub struct Provider {
+    url: ServiceUrl,
+    claim: Claim,
+    /// Keeps the session open, and is dropped after the claim.
+    _registry: Registry,
+}
+
+impl Provider {
+    pub(super) async fn register(registry: Registry, mut url: ServiceUrl) -> Result<Provider> {
+        dubbo::check_service(url.service())?;
+        if url.port().is_none() {
+            return Err(Error::Config(format!("a provider needs a port: {}", url.masked())));
+        }
+        if url.has_unspecified_host() {
+            url = url.with_host(registry.local_address().await?);
+        }
+        let kind = if url.is_dynamic() { NodeKind::Ephemeral } else { NodeKind::Persistent };
+        let claim = registry.presence.claim(dubbo::node_path(&url, Category::Providers).into(), kind);
+        claim.placed().await?;
+        Ok(Provider { url, claim, _registry: registry })
+    }
+
+    /// The URL that consumers see.
+    pub fn url(&self) -> &ServiceUrl {
+        &self.url
+    }
+
+    /// Unregisters, and waits until the registry has recorded it.
+    pub async fn unregister(self) -> Result<()> {
+        self.claim.release().await
+    }
+}
+
+impl std::fmt::Debug for Provider {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Provider").field(&self.url).finish()
+    }
+}
+
+/// A provider to be registered, from [`Registry::provider`].
+///
+/// A host of `0.0.0.0` or `[::]` is announced as the address that routes to the registry, unless
+/// [`host`](Self::host) names another.
+#[must_use = "nothing is registered until this is awaited"]
+pub struct ProviderBuilder<'a> {
+    registry: &'a Registry,
+    service: String,
+    address: String,
+    protocol: String,
+    params: Vec<(String, String)>,
+}
+
+impl<'a> ProviderBuilder<'a> {
+    pub(super) fn new(registry: &'a Registry, service: String, address: String) -> Self {
+        let builder = ProviderBuilder { registry, service, address, protocol: "http".into(), params: Vec::new() };
+        builder.param("side", "provider").application(default_application())
+    }
+
+    /// The URL's scheme. The default is `http`.
+    pub fn protocol(mut self, protocol: impl Into<String>) -> Self {
+        self.protocol = protocol.into();
+        self
+    }
+
+    /// The host name or IP address to announce, in place of the one listened on.
+    pub fn host(mut self, host: impl std::fmt::Display) -> Self {
+        let port = self.address.rsplit_once(':').map_or("", |(_, port)| port);
+        let host = host.to_string();
+        let is_ipv6 = host.parse::<std::net::Ipv6Addr>().is_ok();
+        self.address = if is_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        self
+    }
+
+    /// The application that it belongs to. The default is the program's name.
+    pub fn application(self, name: impl Into<String>) -> Self {
+        self.param("application", name)
+    }
+
+    /// Only consumers that ask for this group see it.
+    pub fn group(self, group: impl Into<String>) -> Self {
+        self.param("group", group)
+    }
+
+    /// Only consumers that ask for this version see it.
+    pub fn version(self, version: impl Into<String>) -> Self {
+        self.param("version", version)
+    }
+
+    /// Its share of picks. The default is 100.
+    pub fn weight(self, weight: u16) -> Self {
+        self.param("weight", weight.to_string())
+    }
+
+    /// Any other URL parameter.
+    pub fn param(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.params.push((key.into(), value.into()));
+        self
+    }
+}
+
+impl IntoFuture for ProviderBuilder<'_> {
+    type Output = Result<Provider>;
+    type IntoFuture = Pending<Provider>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let url = UrlBuilder::new(&self.protocol, &self.address, &self.service);
+        let url = self.params.into_iter().fold(url, |url, (key, value)| url.param(key, value)).build();
+        let registry = self.registry.clone();
+        Box::pin(async move { Provider::register(registry, url?).await })
+    }
+}

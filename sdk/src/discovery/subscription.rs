@@ -1,0 +1,180 @@
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, OnceCell};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::cache::{CacheFile, SavedList};
+use super::changes::{Change, Publisher};
+use super::feeds::{FeedControl, FeedHandle, Sink};
+use super::mirror::Mirror;
+use super::{Changes, Providers, Registry};
+use crate::dubbo::{self, Category, ServiceUrl};
+use crate::model::NodeKind;
+use crate::wire::{Delta, Position, Topic};
+use crate::{Error, Result};
+
+/// A consumer's live view of a service's providers. Clones share it, and dropping the last one unsubscribes.
+///
+/// While the registry is out of reach it keeps its last list, marked [stale](Providers::is_stale).
+///
+/// ```no_run
+/// # async fn example(registry: rollcall_sdk::Registry) -> rollcall_sdk::Result<()> {
+/// let stock = registry.subscribe("com.acme.Stock").await?;
+/// let mut changes = stock.changes();
+/// while let Some(update) = changes.next().await {
+///     println!("{} came, {} left, {} now", update.added.len(), update.removed.len(), stock.providers().len());
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use = "dropping a subscription unsubscribes"]
+pub struct Subscription(Arc<Parts>);
+
+struct Parts {
+    list: Arc<LiveList>,
+    _feed: FeedHandle,
+    _tasks: Vec<AbortOnDropHandle<()>>,
+}
+
+impl Subscription {
+    pub(super) async fn start(registry: Registry, consumer: ServiceUrl) -> Result<Subscription> {
+        let topic = Topic::Providers(consumer.service().into());
+        let cache = CacheFile::of(&registry.client().session().config, &consumer)?;
+        let list = Arc::new(LiveList::new(consumer.clone()));
+        let mut tasks = Vec::new();
+        let mut since = None;
+        if let Some(cache) = cache {
+            since = cache.load().await.map(|saved| list.restore(saved));
+            tasks.push(AbortOnDropHandle::new(tokio::spawn(keep_saving(list.clone(), cache))));
+        }
+        let mut feed = registry.feeds.add(topic, since, list.clone())?;
+        tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer, feed.control.clone()))));
+        feed.first_list().await?;
+        Ok(Subscription(Arc::new(Parts { list, _feed: feed, _tasks: tasks })))
+    }
+
+    /// The current list. It takes no lock.
+    pub fn providers(&self) -> Arc<Providers> {
+        self.0.list.published.load_full()
+    }
+
+    /// A random provider, in proportion to the weights; none if there are none. It takes no lock.
+    pub fn pick(&self) -> Option<ServiceUrl> {
+        self.0.list.published.load().pick().cloned()
+    }
+
+    /// Whether the registry is out of reach, so that the list is only the last one known.
+    pub fn is_stale(&self) -> bool {
+        self.0.list.published.load().is_stale()
+    }
+
+    /// A stream of changes, whose first update adds the current list.
+    pub fn changes(&self) -> Changes<ServiceUrl> {
+        let mut working = self.0.list.working.lock();
+        let providers = self.providers();
+        working.publisher.listen(providers.iter().cloned(), providers.is_stale())
+    }
+}
+
+impl std::fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Subscription").field(&self.0.list.consumer).finish()
+    }
+}
+
+/// Keeps the consumer's node in the tree. A list is fresh only from that node's zxid on, so whoever lists the
+/// consumers at some zxid has found everyone who may trust an older list.
+async fn stay_listed(registry: Registry, consumer: ServiceUrl, feed: FeedControl) {
+    let claim = OnceCell::new();
+    let make_claim = || async {
+        let url = consumer.with_host(registry.local_address().await?);
+        Ok::<_, Error>(registry.presence.claim(dubbo::node_path(&url, Category::Consumers).into(), NodeKind::Ephemeral))
+    };
+    feed.follow_session(|| async { claim.get_or_try_init(make_claim).await?.placed().await }).await;
+}
+
+async fn keep_saving(list: Arc<LiveList>, cache: CacheFile) {
+    loop {
+        list.changed.notified().await;
+        if let Some(saved) = list.to_saved() {
+            cache.store(saved).await;
+        }
+    }
+}
+
+struct LiveList {
+    consumer: ServiceUrl,
+    published: ArcSwap<Providers>,
+    working: Mutex<Working>,
+    /// Tells the cache of a first list, and of each change to its entries.
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Working {
+    position: Option<Position>,
+    /// Each provider, with its place in the published list.
+    mirror: Mirror<(usize, ServiceUrl)>,
+    free_places: Vec<usize>,
+    publisher: Publisher<ServiceUrl>,
+}
+
+impl LiveList {
+    fn new(consumer: ServiceUrl) -> Self {
+        LiveList { consumer, published: ArcSwap::default(), working: Mutex::default(), changed: Notify::new() }
+    }
+
+    fn restore(&self, saved: SavedList) -> Position {
+        let mut working = self.working.lock();
+        let mut providers = Providers::default();
+        (providers.stale, providers.zxid) = (true, saved.position.zxid);
+        for (place, (id, url)) in saved.entries.into_iter().enumerate() {
+            providers.set(place, Some(url.clone()));
+            working.mirror.0.insert(id, (place, url));
+        }
+        self.published.store(Arc::new(providers));
+        *working.position.insert(saved.position)
+    }
+
+    fn to_saved(&self) -> Option<SavedList> {
+        let working = self.working.lock();
+        let entries = working.mirror.0.iter().map(|(id, (_, url))| (*id, url.clone())).collect();
+        Some(SavedList { position: working.position?, entries })
+    }
+}
+
+impl Sink for LiveList {
+    fn apply(&self, position: Position, _: bool, deltas: &[Delta], stale: bool) {
+        let mut working = self.working.lock();
+        let Working { mirror, free_places, publisher, position: last_position } = &mut *working;
+        let mut providers = Providers::clone(&self.published.load());
+        let mut changes = Vec::new();
+        for delta in deltas {
+            for ((place, url), cause) in mirror.depart(delta) {
+                providers.set(place, None);
+                free_places.push(place);
+                changes.push((url, Change::Removed(cause)));
+            }
+            mirror.arrive(delta, |url| {
+                dubbo::matches(&self.consumer, &url).then(|| {
+                    let place = free_places.pop().unwrap_or(providers.len());
+                    providers.set(place, Some(url.clone()));
+                    changes.push((url.clone(), Change::Added));
+                    (place, url)
+                })
+            });
+        }
+        (providers.stale, providers.zxid) = (stale, position.zxid);
+        self.published.store(Arc::new(providers));
+        publisher.publish(&changes, stale);
+        if last_position.replace(position).is_none() || !changes.is_empty() {
+            self.changed.notify_one();
+        }
+    }
+
+    fn end(&self) {
+        self.working.lock().publisher.end();
+    }
+}

@@ -1,0 +1,15 @@
+//! QUIC and TLS set-up that clients and members share. Applications do not need this module.
+
+mod address;
+mod connect;
+mod probe;
+mod race;
+mod socket;
+mod tls;
+
+pub use address::{host_of, is_loopback, route_to, unspecified_like};
+pub use connect::connect;
+pub use probe::port_is_closed;
+pub use race::first_success;
+pub use socket::{endpoint, endpoint_config, transport};
+pub use tls::{Certificate, TlsError, client_config, provider, read_authorities};

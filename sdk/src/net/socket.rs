@@ -1,0 +1,36 @@
+use std::io;
+use std::net::{SocketAddr, UdpSocket};
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::{Endpoint, EndpointConfig, ServerConfig, TransportConfig, VarInt};
+
+/// One socket carries every connection, so the system's default buffers drop packets in a burst.
+const SOCKET_BUFFER_BYTES: usize = 4 << 20;
+
+pub fn endpoint_config() -> EndpointConfig {
+    EndpointConfig::default()
+}
+
+pub fn endpoint(address: SocketAddr, config: EndpointConfig, server: Option<ServerConfig>) -> io::Result<Endpoint> {
+    let socket = UdpSocket::bind(address)?;
+    let options = socket2::SockRef::from(&socket);
+    options.set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
+    options.set_send_buffer_size(SOCKET_BUFFER_BYTES)?;
+    Endpoint::new(config, server, socket, Arc::new(quinn::TokioRuntime))
+}
+
+/// Settings for a connection on which the other side may open `incoming_streams` streams.
+pub fn transport(incoming_streams: u32, idle_timeout: Duration) -> TransportConfig {
+    let mut transport = TransportConfig::default();
+    transport
+        // The default of 333 ms makes one lost handshake packet cost a second.
+        .initial_rtt(Duration::from_millis(20))
+        .max_idle_timeout(idle_timeout.try_into().ok())
+        .keep_alive_interval(Some(idle_timeout / 3))
+        .max_concurrent_bidi_streams(incoming_streams.into())
+        .max_concurrent_uni_streams(0u32.into())
+        .datagram_receive_buffer_size(None)
+        .receive_window(VarInt::from_u32(8 << 20));
+    transport
+}

@@ -1,0 +1,98 @@
+//! Finds a server that answers.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use quinn::{ClientConfig, Endpoint};
+use rand::seq::SliceRandom;
+
+use super::Link;
+use crate::net::{self, Certificate};
+use crate::{Config, ConnectError, Result, ServerFailure, wire};
+
+const RESOLVE_TIMEOUT: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
+
+pub(crate) struct Dialer {
+    /// In the order to try them: random at first, and then with the last one used at the end.
+    servers: Vec<String>,
+    last_address: Option<SocketAddr>,
+    quic: ClientConfig,
+    loopback_only: bool,
+    credentials: Arc<[String]>,
+}
+
+impl Dialer {
+    pub fn new(config: &Config) -> Result<Self> {
+        let mut servers = config.servers()?;
+        servers.shuffle(&mut rand::rng());
+        let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
+        let certificate = config.certificate.as_ref().map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
+        let loopback_only = authorities.is_none() && !config.insecure;
+        let mut quic = net::client_config(wire::ALPN, authorities, certificate.as_ref())?;
+        quic.transport_config(Arc::new(net::transport(0, IDLE_TIMEOUT)));
+        Ok(Dialer { servers, last_address: None, quic, loopback_only, credentials: config.credentials.clone().into() })
+    }
+
+    pub fn server_count(&self) -> usize {
+        self.servers.len()
+    }
+
+    /// Tries each server once, and tells `failed` of each failure as it happens.
+    pub async fn dial(&mut self, failed: impl Fn(ServerFailure)) -> Option<Link> {
+        let attempt = async |server: &String| {
+            self.dial_server(server).await.map_err(|reason| failed(ServerFailure { server: server.clone(), reason }))
+        };
+        let link = net::first_success(self.servers.iter().map(&attempt).collect()).await.ok()?;
+        let used = self.servers.iter().position(|server| **server == *link.server)?;
+        self.servers.rotate_left(used + 1);
+        self.last_address = Some(link.address());
+        Some(link)
+    }
+
+    /// Resolves the name anew, since servers move.
+    async fn dial_server(&self, server: &str) -> Result<Link, ConnectError> {
+        let mut addresses: Vec<_> = match tokio::time::timeout(RESOLVE_TIMEOUT, tokio::net::lookup_host(server)).await {
+            Ok(found) => found.map_err(|error| ConnectError::Resolve(error.to_string()))?.collect(),
+            Err(elapsed) => return Err(ConnectError::Resolve(elapsed.to_string())),
+        };
+        addresses.shuffle(&mut rand::rng());
+        addresses.sort_by_key(|address| Some(*address) == self.last_address);
+        let attempts = addresses.into_iter().map(|address| self.dial_address(server, address)).collect();
+        net::first_success(attempts).await.map_err(|errors| {
+            let telling =
+                errors.into_iter().max_by_key(|error| (error.is_permanent(), !matches!(error, ConnectError::Lost(_))));
+            telling.unwrap_or_else(|| ConnectError::Resolve("it has no address".into()))
+        })
+    }
+
+    async fn dial_address(&self, server: &str, address: SocketAddr) -> Result<Link, ConnectError> {
+        if self.loopback_only && !net::is_loopback(address) {
+            return Err(ConnectError::NoAuthority);
+        }
+        let endpoint = shared_endpoint(address).map_err(ConnectError::lost)?;
+        let connection = net::connect(&endpoint, self.quic.clone(), address, net::host_of(server)).await?;
+        Ok(Link::new(server.into(), connection, endpoint, self.credentials.clone()))
+    }
+}
+
+/// An endpoint has large buffers, so clients share one for each address family. It is driven by the runtime that
+/// made it, so each runtime has its own.
+fn shared_endpoint(remote: SocketAddr) -> std::io::Result<Arc<Endpoint>> {
+    type Endpoints = HashMap<(tokio::runtime::Id, SocketAddr), Weak<Endpoint>>;
+    static ENDPOINTS: LazyLock<Mutex<Endpoints>> = LazyLock::new(Mutex::default);
+
+    let local = net::unspecified_like(remote);
+    let key = (tokio::runtime::Handle::current().id(), local);
+    let mut endpoints = ENDPOINTS.lock();
+    if let Some(endpoint) = endpoints.get(&key).and_then(Weak::upgrade) {
+        return Ok(endpoint);
+    }
+    let endpoint = Arc::new(net::endpoint(local, net::endpoint_config(), None)?);
+    endpoints.retain(|_, endpoint| endpoint.strong_count() > 0);
+    endpoints.insert(key, Arc::downgrade(&endpoint));
+    Ok(endpoint)
+}

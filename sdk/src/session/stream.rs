@@ -1,0 +1,97 @@
+//! Runs an attached session's stream: requests out, replies in, pings, and the watch for a dead member.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use quinn::{RecvStream, SendStream};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+
+use super::link::Opened;
+use super::{Link, Session};
+use crate::wire::{FrameReader, SessionMessage, Welcome};
+use crate::{ConnectError, net};
+
+/// How long an answer may be awaited in silence before the member's port is probed.
+const SUSPICION: Duration = Duration::from_millis(100);
+
+/// Succeeds when the session has been closed.
+pub(super) async fn serve(session: &Session, link: &Link, opened: Opened<Welcome>) -> Result<(), ConnectError> {
+    let timeout = Duration::from_millis(opened.answer.timeout_ms.into());
+    let stream = SessionStream { session, received: AtomicU64::new(0), sent: Notify::new() };
+    tokio::select! {
+        biased;
+        ended = stream.receive(opened.reader) => ended.map_err(|error| link.explain(error)),
+        Err(error) = stream.send(opened.sender) => Err(link.explain(error)),
+        never = stream.ping_every(timeout / 3) => match never {},
+        reason = stream.until_silent(link, timeout / 3) => Err(reason),
+    }
+}
+
+struct SessionStream<'a> {
+    session: &'a Session,
+    received: AtomicU64,
+    sent: Notify,
+}
+
+impl SessionStream<'_> {
+    async fn receive(&self, mut reader: FrameReader<RecvStream>) -> io::Result<()> {
+        loop {
+            let message: SessionMessage = reader.next().await?;
+            self.received.fetch_add(1, Relaxed);
+            let mut pipeline = self.session.pipeline.lock();
+            pipeline.receive(message)?;
+            if pipeline.is_finished(true) {
+                return Ok(());
+            }
+            if pipeline.has_unsent() {
+                self.session.sendable.notify_one();
+            }
+        }
+    }
+
+    async fn send(&self, mut sender: SendStream) -> io::Result<Infallible> {
+        loop {
+            let frames = self.session.pipeline.lock().take_frames();
+            if frames.is_empty() {
+                self.session.sendable.notified().await;
+            } else {
+                self.sent.notify_one();
+                sender.write_chunk(frames.into()).await?;
+            }
+        }
+    }
+
+    async fn ping_every(&self, interval: Duration) -> Infallible {
+        loop {
+            sleep(interval).await;
+            self.session.pipeline.lock().ping();
+            self.session.sendable.notify_one();
+        }
+    }
+
+    /// Returns once an awaited answer is `patience` late, or the member's process is known to be gone. With a ping
+    /// every third of the timeout, and a third of patience, the client moves on after two thirds.
+    async fn until_silent(&self, link: &Link, patience: Duration) -> ConnectError {
+        let address = link.address();
+        loop {
+            while !self.session.pipeline.lock().awaits_answer() {
+                self.sent.notified().await;
+            }
+            let (received, since) = (self.received.load(Relaxed), Instant::now());
+            sleep(SUSPICION).await;
+            while self.received.load(Relaxed) == received {
+                if since.elapsed() >= patience {
+                    return ConnectError::Silent(address.port());
+                }
+                let next_look = sleep(SUSPICION);
+                if net::port_is_closed(address, SUSPICION).await {
+                    return ConnectError::PortClosed(address.port());
+                }
+                next_look.await;
+            }
+        }
+    }
+}

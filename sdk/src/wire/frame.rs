@@ -1,0 +1,59 @@
+//! A frame is a big-endian `u32` length followed by one MessagePack value.
+
+use std::io;
+
+use bytes::BytesMut;
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
+
+/// Appends `value` as MessagePack.
+#[expect(clippy::expect_used, reason = "writing to a vector cannot fail, and no message has a fallible `Serialize`")]
+pub fn encode(buffer: &mut Vec<u8>, value: &impl Serialize) {
+    rmp_serde::encode::write(buffer, value).expect("messages serialize");
+}
+
+pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> io::Result<T> {
+    rmp_serde::from_slice(bytes).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+}
+
+/// Appends `value` as one frame.
+pub fn encode_frame(buffer: &mut Vec<u8>, value: &impl Serialize) {
+    let start = buffer.len();
+    buffer.extend([0; 4]);
+    encode(buffer, value);
+    // A length that does not fit is past every reader's limit.
+    let length = u32::try_from(buffer.len() - start - 4).unwrap_or(u32::MAX);
+    buffer[start..start + 4].copy_from_slice(&length.to_be_bytes());
+}
+
+pub fn frame(value: &impl Serialize) -> Vec<u8> {
+    // Room for a typical registration, so that the buffer is not grown piece by piece.
+    let mut buffer = Vec::with_capacity(640);
+    encode_frame(&mut buffer, value);
+    buffer
+}
+
+pub async fn send(stream: &mut (impl AsyncWrite + Unpin), value: &impl Serialize) -> io::Result<()> {
+    stream.write_all(&frame(value)).await
+}
+
+/// Splits a stream into frames. Its methods are safe to cancel.
+pub struct FrameReader<R>(FramedRead<R, LengthDelimitedCodec>);
+
+impl<R: AsyncRead + Unpin> FrameReader<R> {
+    pub fn new(stream: R, max_frame_bytes: usize) -> Self {
+        FrameReader(LengthDelimitedCodec::builder().max_frame_length(max_frame_bytes).new_read(stream))
+    }
+
+    /// The next frame's payload. The end of the stream is an `UnexpectedEof` error.
+    pub async fn next_bytes(&mut self) -> io::Result<BytesMut> {
+        self.0.next().await.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
+    }
+
+    pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        decode(&self.next_bytes().await?)
+    }
+}

@@ -1,0 +1,103 @@
+//! How a stream starts: the version, a [`Hello`], and then a `Result` with the purpose's answer or a [`Refusal`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{ClusterId, Password, SessionId, Zxid};
+
+#[derive(Serialize, Deserialize)]
+pub struct Hello {
+    /// Each is `user:password`, and adds a digest identity.
+    pub credentials: Vec<String>,
+    pub purpose: Purpose,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Purpose {
+    /// Answered with a [`Welcome`].
+    Session { timeout_ms: u32, resume: Option<Resume> },
+    /// Answered with the [`ClusterId`].
+    Feeds,
+    /// Answered with a [`ClusterStatus`].
+    Status,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Resume {
+    pub session: SessionId,
+    pub password: Password,
+    /// The number of the first write on this stream: how many writes the client has had answers to.
+    pub next_write: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    pub cluster: ClusterId,
+    pub session: SessionId,
+    pub password: Password,
+    pub timeout_ms: u32,
+    pub zxid: Zxid,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Refusal {
+    #[error("the server speaks protocol version {0}, not {ours}", ours = super::VERSION)]
+    Version(u32),
+    #[error("the member is not in touch with a quorum")]
+    Unavailable,
+    #[error("the session has expired")]
+    Expired,
+}
+
+/// The cluster as one member sees it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClusterStatus {
+    /// The cluster's id.
+    pub cluster: ClusterId,
+    /// Every member, by rising id.
+    pub members: Vec<MemberStatus>,
+}
+
+/// One member of the cluster.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MemberStatus {
+    /// Its `--id`.
+    pub id: u64,
+    /// Where other members reach it; none in a cluster of one.
+    pub peer_address: Option<String>,
+    /// None if it did not answer.
+    pub report: Option<MemberReport>,
+}
+
+/// What a member says of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MemberReport {
+    /// Where clients reach it.
+    pub client_address: String,
+    /// Its part in consensus.
+    pub role: MemberRole,
+    /// Whether it is in touch with a quorum, and so holds sessions.
+    pub serving: bool,
+    /// Its Raft term.
+    pub term: u64,
+    /// The last transaction that it has applied.
+    pub zxid: Zxid,
+    /// How many nodes its tree has.
+    pub nodes: u64,
+    /// How many sessions the whole cluster has.
+    pub sessions: u64,
+    /// How many of them are connected to this member.
+    pub connections: u64,
+    /// Its release.
+    pub version: String,
+}
+
+/// A member's part in consensus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MemberRole {
+    /// It orders writes.
+    Leader,
+    /// It follows a leader, or waits for one.
+    Follower,
+    /// It stands for election.
+    Candidate,
+}

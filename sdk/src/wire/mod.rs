@@ -1,0 +1,24 @@
+//! The native protocol, as `docs/protocol.md` describes it. Applications do not need this module.
+
+mod feed;
+mod frame;
+mod hello;
+mod session;
+
+pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, Position, Topic};
+pub use frame::{FrameReader, decode, encode, encode_frame, frame, send};
+pub use hello::{ClusterStatus, Hello, MemberReport, MemberRole, MemberStatus, Purpose, Refusal, Resume, Welcome};
+pub use session::{Answer, Read, Request, SessionMessage};
+
+/// The ALPN name of the client port.
+pub const ALPN: &[u8] = b"rollcall";
+/// The first frame of every stream.
+pub const VERSION: u32 = 1;
+/// The largest frame that a client may send: a mebibyte of data, and room for its path and ACL.
+pub const MAX_REQUEST_BYTES: usize = (1 << 20) + (16 << 10);
+/// The largest frame that a client accepts.
+pub const MAX_REPLY_BYTES: usize = 1 << 30;
+/// The most requests that a session may have unanswered.
+pub const WINDOW: usize = 1024;
+/// The most feeds on one stream.
+pub const MAX_FEEDS: usize = 16_384;
