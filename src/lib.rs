@@ -1,1 +1,3 @@
 //! The Rollcall server.
+
+pub mod storage;

@@ -1,0 +1,33 @@
+//! What can go wrong in storage.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::FORMAT_VERSION;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("cannot {action} {path}: {cause}")]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("another process uses the data directory {path}")]
+    Locked { path: PathBuf },
+    #[error("{path} has storage format {found}, but this version of Rollcall reads only format {FORMAT_VERSION}")]
+    UnsupportedVersion { path: PathBuf, found: u32 },
+    #[error("{path} is damaged: {problem}; restore the data directory from a backup or a copy, never edit it")]
+    Damaged { path: PathBuf, problem: String },
+    #[error("the snapshot received as {path} is damaged: {problem}; fetch it again, or use another copy")]
+    BadSnapshotReceived { path: PathBuf, problem: String },
+}
+
+impl From<StorageError> for io::Error {
+    fn from(error: StorageError) -> Self {
+        let kind = match &error {
+            StorageError::Io { cause, .. } => cause.kind(),
+            StorageError::Locked { .. } => io::ErrorKind::ResourceBusy,
+            StorageError::UnsupportedVersion { .. }
+            | StorageError::Damaged { .. }
+            | StorageError::BadSnapshotReceived { .. } => io::ErrorKind::InvalidData,
+        };
+        io::Error::new(kind, error)
+    }
+}

@@ -1,0 +1,18 @@
+//! Durable storage of opaque bytes in one flat directory: a log, snapshots and small documents.
+
+mod disk;
+mod document;
+mod error;
+mod file;
+mod format;
+#[cfg(test)]
+mod memory_disk;
+mod names;
+mod os_disk;
+
+pub use disk::{Disk, DiskFile, unblock};
+pub use document::{read_document, write_document};
+pub use error::StorageError;
+pub use format::FORMAT_VERSION;
+pub use names::holds_history;
+pub use os_disk::OsDisk;

@@ -1,0 +1,47 @@
+//! The names of the files in a data directory.
+
+use super::{Disk, StorageError, file};
+
+/// The document that holds the number of the newest segment, whose loss nothing else would reveal.
+pub const LOG_HEAD: &str = "log-head";
+/// A segment until its header is durable, so that no crash can tear the header of a numbered one.
+pub const DRAFT_SEGMENT: &str = "log-next.tmp";
+/// Numbered in sequence from 1.
+pub const SEGMENTS: Series = Series("log-");
+/// Numbered by log index.
+pub const SNAPSHOTS: Series = Series("snapshot-");
+/// Numbered at random.
+pub const DRAFT_SNAPSHOTS: Series = Series("draft-snapshot-");
+
+/// Files that share a prefix and end in a number.
+pub struct Series(&'static str);
+
+impl Series {
+    pub fn name(&self, number: u64) -> String {
+        format!("{}{number:020}", self.0)
+    }
+
+    /// The numbers that are present, in rising order.
+    pub fn list(&self, disk: &dyn Disk) -> Result<Vec<u64>, StorageError> {
+        let mut numbers: Vec<u64> = file::list(disk)?.iter().filter_map(|name| self.number(name)).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    pub fn discard_where(&self, disk: &dyn Disk, unneeded: impl Fn(u64) -> bool) -> Result<(), StorageError> {
+        for number in self.list(disk)?.into_iter().filter(|&number| unneeded(number)) {
+            file::discard(disk, &self.name(number));
+        }
+        Ok(())
+    }
+
+    pub fn number(&self, name: &str) -> Option<u64> {
+        name.strip_prefix(self.0)?.parse().ok().filter(|&number| self.name(number) == name)
+    }
+}
+
+/// Whether any log file or published snapshot is present. Opening a log creates no file; its first write does.
+pub fn holds_history(disk: &dyn Disk) -> Result<bool, StorageError> {
+    let is_history = |name: &String| name == LOG_HEAD || SEGMENTS.number(name).or(SNAPSHOTS.number(name)).is_some();
+    Ok(file::list(disk)?.iter().any(is_history))
+}
