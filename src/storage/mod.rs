@@ -5,6 +5,7 @@ mod document;
 mod error;
 mod file;
 mod format;
+mod log;
 #[cfg(test)]
 mod memory_disk;
 mod names;
@@ -14,5 +15,6 @@ pub use disk::{Disk, DiskFile, unblock};
 pub use document::{read_document, write_document};
 pub use error::StorageError;
 pub use format::FORMAT_VERSION;
+pub use log::{Done, Log};
 pub use names::holds_history;
 pub use os_disk::OsDisk;

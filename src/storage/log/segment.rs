@@ -1,0 +1,70 @@
+//! The files of the log: a header that sums up all earlier segments, then records.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ledger::{Ledger, Summary};
+use super::record::{Position, Slot};
+use crate::storage::file::NamedFile;
+use crate::storage::format::{self, FileKind};
+use crate::storage::names::{DRAFT_SEGMENT, LOG_HEAD, SEGMENTS};
+use crate::storage::{Disk, StorageError, write_document};
+
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    number: u64,
+    salt: u64,
+    /// Reveals a previous segment that has lost whole records.
+    pub previous_size: u64,
+    pub summary: Summary,
+}
+
+/// A segment, and the place of its next record.
+pub struct Segment {
+    pub file: Arc<NamedFile>,
+    pub next: Position,
+}
+
+impl Segment {
+    /// Durably starts the segment after `previous`. Until the head names it, it is a leftover that recovery removes.
+    pub fn create(disk: &dyn Disk, previous: Option<Position>, summary: Summary) -> Result<Self, StorageError> {
+        let (number, previous_size) = previous.map_or((1, 0), |end| (end.segment + 1, end.offset));
+        let header = Header { number, salt: rand::random(), previous_size, summary };
+        let file = NamedFile::create(disk, DRAFT_SEGMENT)?;
+        let offset = format::write_value(&file, FileKind::SEGMENT, &header)?.offset();
+        file.rename_durably(disk, &SEGMENTS.name(number))?;
+        write_document(disk, LOG_HEAD, &number)?;
+        Ok(Self::new(file, &header, offset))
+    }
+
+    /// Opens a segment at its first record.
+    pub fn open(disk: &dyn Disk, number: u64) -> Result<(Self, Header), StorageError> {
+        let file = NamedFile::open(disk, &SEGMENTS.name(number))?;
+        let (header, cursor) = format::read_value::<Header>(&file, FileKind::SEGMENT)?;
+        if header.number != number {
+            return Err(file.damaged(format!("it holds segment {}", header.number)));
+        }
+        Ok((Self::new(file, &header, cursor.offset()), header))
+    }
+
+    fn new(file: NamedFile, header: &Header, offset: u64) -> Self {
+        Self { file: Arc::new(file), next: Position { segment: header.number, salt: header.salt, offset } }
+    }
+}
+
+/// The log as it is on disk.
+pub struct Stored {
+    pub slots: Ledger<Slot>,
+    pub files: BTreeMap<u64, Arc<NamedFile>>,
+}
+
+impl Stored {
+    /// Takes out the segments that come before every entry. The newest always stays, for its summary.
+    pub fn take_unneeded(&mut self) -> Vec<Arc<NamedFile>> {
+        let newest = self.files.keys().next_back().copied().unwrap_or_default();
+        let oldest_needed = self.slots.oldest_held().map_or(newest, |slot| slot.segment);
+        self.files.extract_if(..oldest_needed, |_, _| true).map(|(_, file)| file).collect()
+    }
+}
