@@ -10,6 +10,7 @@ mod log;
 mod memory_disk;
 mod names;
 mod os_disk;
+mod snapshot;
 
 pub use disk::{Disk, DiskFile, unblock};
 pub use document::{read_document, write_document};
@@ -18,3 +19,4 @@ pub use format::FORMAT_VERSION;
 pub use log::{Done, Log};
 pub use names::holds_history;
 pub use os_disk::OsDisk;
+pub use snapshot::{IncomingSnapshot, SnapshotFile, Snapshots};
