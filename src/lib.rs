@@ -4,3 +4,4 @@ pub mod cli;
 mod host;
 pub mod security;
 pub mod settings;
+pub mod storage;

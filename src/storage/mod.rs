@@ -1,0 +1,22 @@
+//! Durable storage of opaque bytes in one flat directory: a log, snapshots and small documents.
+
+mod disk;
+mod document;
+mod error;
+mod file;
+mod format;
+mod log;
+#[cfg(test)]
+mod memory_disk;
+mod names;
+mod os_disk;
+mod snapshot;
+
+pub use disk::{Disk, DiskFile, unblock};
+pub use document::{read_document, write_document};
+pub use error::StorageError;
+pub use format::FORMAT_VERSION;
+pub use log::{Done, Log};
+pub use names::holds_history;
+pub use os_disk::OsDisk;
+pub use snapshot::{IncomingSnapshot, SnapshotFile, Snapshots};
