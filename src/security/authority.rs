@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rcgen::{Certificate, CertificateParams, Issuer, KeyPair};
 use rustls::RootCertStore;

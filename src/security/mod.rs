@@ -1,4 +1,4 @@
-//! Certificates: issuing them, and reading who holds one.
+//! Certificates: issuing them, reading who holds one, and running a server with them.
 
 mod authority;
 mod error;
@@ -6,8 +6,10 @@ mod files;
 mod holder;
 mod issuing;
 mod subject;
+mod tls;
 
 pub use error::CertificateError;
 pub use files::Issued;
 pub use holder::{Holder, Role};
 pub use issuing::{create_authority, issue};
+pub(crate) use tls::{Tls, restartable_endpoint};

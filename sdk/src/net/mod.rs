@@ -8,7 +8,7 @@ mod socket;
 mod tls;
 
 pub use address::{host_of, is_loopback, route_to, unspecified_like};
-pub use connect::connect;
+pub use connect::{connect, connect_to_any, resolve};
 pub use probe::port_is_closed;
 pub use race::first_success;
 pub use socket::{endpoint, endpoint_config, transport};

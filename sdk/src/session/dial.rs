@@ -13,7 +13,6 @@ use super::Link;
 use crate::net::{self, Certificate};
 use crate::{Config, ConnectError, Result, ServerFailure, wire};
 
-const RESOLVE_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub(crate) struct Dialer {
@@ -55,18 +54,10 @@ impl Dialer {
 
     /// Resolves the name anew, since servers move.
     async fn dial_server(&self, server: &str) -> Result<Link, ConnectError> {
-        let mut addresses: Vec<_> = match tokio::time::timeout(RESOLVE_TIMEOUT, tokio::net::lookup_host(server)).await {
-            Ok(found) => found.map_err(|error| ConnectError::Resolve(error.to_string()))?.collect(),
-            Err(elapsed) => return Err(ConnectError::Resolve(elapsed.to_string())),
-        };
+        let mut addresses = net::resolve(server).await?;
         addresses.shuffle(&mut rand::rng());
         addresses.sort_by_key(|address| Some(*address) == self.last_address);
-        let attempts = addresses.into_iter().map(|address| self.dial_address(server, address)).collect();
-        net::first_success(attempts).await.map_err(|errors| {
-            let telling =
-                errors.into_iter().max_by_key(|error| (error.is_permanent(), !matches!(error, ConnectError::Lost(_))));
-            telling.unwrap_or_else(|| ConnectError::Resolve("it has no address".into()))
-        })
+        net::connect_to_any(addresses, |address| self.dial_address(server, address)).await
     }
 
     async fn dial_address(&self, server: &str, address: SocketAddr) -> Result<Link, ConnectError> {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,12 @@ use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 #[expect(clippy::expect_used, reason = "writing to a vector cannot fail, and no message has a fallible `Serialize`")]
 pub fn encode(buffer: &mut Vec<u8>, value: &impl Serialize) {
     rmp_serde::encode::write(buffer, value).expect("messages serialize");
+}
+
+pub fn to_bytes(value: &impl Serialize) -> Bytes {
+    let mut bytes = Vec::new();
+    encode(&mut bytes, value);
+    bytes.into()
 }
 
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> io::Result<T> {

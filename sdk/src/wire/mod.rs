@@ -6,7 +6,7 @@ mod hello;
 mod session;
 
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, Position, Topic};
-pub use frame::{FrameReader, decode, encode, encode_frame, frame, send};
+pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
 pub use hello::{ClusterStatus, Hello, MemberReport, MemberRole, MemberStatus, Purpose, Refusal, Resume, Welcome};
 pub use session::{Answer, Read, Request, SessionMessage};
 

@@ -1,0 +1,65 @@
+//! The state as a snapshot holds it: a header, each session, and each node after its parent, all MessagePack.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use rollcall_sdk::model::{Path, SessionId, Zxid};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Map, Node, Session, State, Tree};
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    zxid: Zxid,
+    time: i64,
+    sessions: usize,
+    nodes: usize,
+}
+
+impl State {
+    /// Equal states give equal bytes.
+    pub fn write_image(&self, output: &mut dyn Write) -> io::Result<()> {
+        let mut sessions: Vec<_> = self.sessions().collect();
+        sessions.sort_unstable_by_key(|(id, _)| *id);
+        write(output, &Header { zxid: self.zxid, time: self.time, sessions: sessions.len(), nodes: self.tree.len() })?;
+        sessions.iter().try_for_each(|session| write(output, session))?;
+        self.tree.walk("/").try_for_each(|node| write(output, &node))
+    }
+
+    pub fn read_image(input: &mut dyn Read) -> io::Result<State> {
+        let mut input = rmp_serde::Deserializer::new(input);
+        let header: Header = read(&mut input)?;
+        let mut state = State { zxid: header.zxid, time: header.time, tree: Tree::empty(), sessions: Map::default() };
+        for _ in 0..header.sessions {
+            let (id, session): (SessionId, Session) = read(&mut input)?;
+            state.sessions.insert(id, Arc::new(session));
+        }
+        for _ in 0..header.nodes {
+            let (path, node): (Path, Node) = read(&mut input)?;
+            if let Some(owner) = node.owner() {
+                let session = state.sessions.get_mut(&owner).ok_or_else(|| invalid("a node's session is missing"))?;
+                Arc::make_mut(session).ephemerals.insert(path.clone());
+            }
+            let is_root = path.as_str() == "/";
+            if state.tree.link(path, node, |_| {}).is_none() && !is_root {
+                return Err(invalid("a node's parent is missing"));
+            }
+        }
+        Ok(state)
+    }
+}
+
+fn write(output: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    rmp_serde::encode::write(output, value).map_err(io::Error::other)
+}
+
+fn read<T: DeserializeOwned>(
+    input: &mut rmp_serde::Deserializer<rmp_serde::decode::ReadReader<&mut dyn Read>>,
+) -> io::Result<T> {
+    T::deserialize(input).map_err(invalid)
+}
+
+fn invalid(reason: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, reason)
+}

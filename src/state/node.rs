@@ -1,0 +1,116 @@
+use bytes::Bytes;
+use imbl::OrdSet;
+use rollcall_sdk::model::{Path, SessionId, Stat, Zxid};
+use serde::{Deserialize, Serialize};
+
+use super::AccessList;
+
+/// An emptied container stays this long, so that a busy lock's directory is not removed between two holders.
+const CONTAINER_GRACE_MS: i64 = 5000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Lifetime {
+    #[default]
+    Persistent,
+    Ephemeral(SessionId),
+    /// With the time at which it last lost a child.
+    Container(Option<i64>),
+    Ttl(i64),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Node {
+    pub(super) data: Option<Bytes>,
+    pub(super) acl: AccessList,
+    pub(super) lifetime: Lifetime,
+    pub(super) czxid: Zxid,
+    pub(super) mzxid: Zxid,
+    pub(super) pzxid: Zxid,
+    pub(super) ctime: i64,
+    pub(super) mtime: i64,
+    pub(super) version: i32,
+    pub(super) aversion: i32,
+    /// How many children it has ever had, which is the next sequential child's number.
+    pub(super) children_created: i32,
+    #[serde(skip)]
+    pub(super) children: Children,
+}
+
+impl Node {
+    pub fn data(&self) -> Option<&Bytes> {
+        self.data.as_ref()
+    }
+
+    pub fn acl(&self) -> &AccessList {
+        &self.acl
+    }
+
+    pub fn children(&self) -> &Children {
+        &self.children
+    }
+
+    pub fn stat(&self) -> Stat {
+        let num_children = self.children.len() as u32;
+        Stat {
+            czxid: self.czxid,
+            mzxid: self.mzxid,
+            ctime: self.ctime,
+            mtime: self.mtime,
+            version: self.version,
+            // Creations plus deletions.
+            cversion: self.children_created.wrapping_mul(2).wrapping_sub_unsigned(num_children),
+            aversion: self.aversion,
+            ephemeral_owner: self.owner(),
+            data_length: self.data.as_ref().map_or(0, |data| data.len() as u32),
+            num_children,
+            pzxid: self.pzxid,
+        }
+    }
+
+    pub(super) fn owner(&self) -> Option<SessionId> {
+        if let Lifetime::Ephemeral(owner) = self.lifetime { Some(owner) } else { None }
+    }
+
+    /// When it is to be removed if nothing changes.
+    pub(super) fn reap_time(&self) -> Option<i64> {
+        match self.lifetime {
+            _ if !self.children.is_empty() => None,
+            Lifetime::Container(emptied) => Some(emptied?.saturating_add(CONTAINER_GRACE_MS)),
+            Lifetime::Ttl(ttl) => Some(self.mtime.saturating_add(ttl + 1)),
+            Lifetime::Persistent | Lifetime::Ephemeral(_) => None,
+        }
+    }
+}
+
+/// A node's children, sorted. A clone costs nothing, so a long list can be encoded with no lock held.
+#[derive(Clone, Debug, Default)]
+pub struct Children(pub(super) OrdSet<Path>);
+
+impl Children {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
+        self.0.iter()
+    }
+
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        // All have the same parent, so one search for the last slash is enough.
+        let start = self.0.get_min().map_or(0, |first| first.len() - first.name().len());
+        self.paths().map(move |path| &path[start..])
+    }
+}
+
+impl Serialize for Children {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeSeq;
+        let mut names = serializer.serialize_seq(Some(self.len()))?;
+        self.names().try_for_each(|name| names.serialize_element(name))?;
+        names.end()
+    }
+}

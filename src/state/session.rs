@@ -1,0 +1,61 @@
+use std::collections::VecDeque;
+
+use imbl::OrdSet;
+use rollcall_sdk::model::{Password, Path, WriteResult};
+use serde::{Deserialize, Serialize};
+
+use super::{Change, ChangeKind, Holder};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Session {
+    pub password: Password,
+    pub holder: Holder,
+    /// The number of the first write whose outcome is kept.
+    first_kept: u64,
+    /// Outcomes that the client may not have yet, so that a write sent again gets its first outcome.
+    outcomes: VecDeque<WriteResult>,
+    #[serde(skip)]
+    pub(super) ephemerals: OrdSet<Path>,
+}
+
+impl Session {
+    pub(super) fn new(password: Password, holder: Holder) -> Self {
+        Session { password, holder, first_kept: 0, outcomes: VecDeque::new(), ephemerals: OrdSet::new() }
+    }
+
+    pub fn next_write(&self) -> u64 {
+        self.first_kept + self.outcomes.len() as u64
+    }
+
+    /// Whether a client can go on from this write number: it has been reached, and no outcome from it on is lost.
+    pub fn can_continue_from(&self, number: u64) -> bool {
+        (self.first_kept..=self.next_write()).contains(&number)
+    }
+
+    pub fn outcome(&self, number: u64) -> Option<&WriteResult> {
+        self.outcomes.get(usize::try_from(number.checked_sub(self.first_kept)?).ok()?)
+    }
+
+    pub fn ephemerals(&self) -> impl Iterator<Item = &Path> {
+        self.ephemerals.iter()
+    }
+
+    pub(super) fn record(&mut self, result: WriteResult) {
+        self.outcomes.push_back(result);
+    }
+
+    pub(super) fn forget_outcomes_before(&mut self, number: u64) {
+        while self.first_kept < number && self.outcomes.pop_front().is_some() {
+            self.first_kept += 1;
+        }
+    }
+
+    /// Takes note of the creation or deletion of one of this session's nodes.
+    pub(super) fn track(&mut self, change: &Change) {
+        if change.kind == ChangeKind::Created {
+            self.ephemerals.insert(change.path.clone());
+        } else {
+            self.ephemerals.remove(&change.path);
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The rules of each operation. Checks come in ZooKeeper's order, since the first to fail decides the error.
+
+use rollcall_sdk::Cause;
+use rollcall_sdk::model::{
+    Create, Failure, NodeError, NodeKind, Operation, Outcome, Path, Permissions, SessionId, Stat, WriteResult, Zxid,
+};
+
+use super::node::Lifetime;
+use super::tree::BUILT_IN;
+use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
+
+const MAX_TTL_MS: u64 = (1 << 40) - 1;
+/// Each ancestor stores its whole path, so without a limit one request could cost the square of its size.
+const MAX_CREATED_PARENTS: usize = 32;
+
+pub(super) struct Transaction<'a> {
+    pub tree: &'a mut Tree,
+    pub zxid: Zxid,
+    pub time: i64,
+    pub session: SessionId,
+    pub caller: &'a Caller,
+    pub changes: &'a mut Vec<Change>,
+    /// The tree to go back to. A lone operation makes its checks before its one change, and needs none.
+    pub savepoint: Option<Tree>,
+}
+
+impl Transaction<'_> {
+    pub fn run(mut self, operations: Vec<Operation>) -> WriteResult {
+        let first_change = self.changes.len();
+        if operations.len() > 1 {
+            self.save();
+        }
+        let mut outcomes = Vec::with_capacity(operations.len());
+        for (step, operation) in operations.into_iter().enumerate() {
+            match self.perform(operation) {
+                Ok(outcome) => outcomes.push(outcome),
+                Err(error) => {
+                    if let Some(savepoint) = self.savepoint {
+                        *self.tree = savepoint;
+                    }
+                    self.changes.truncate(first_change);
+                    return Err(Failure { step, error });
+                }
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn save(&mut self) {
+        self.savepoint.get_or_insert_with(|| self.tree.clone());
+    }
+
+    fn perform(&mut self, operation: Operation) -> Result<Outcome, NodeError> {
+        let stat = match operation {
+            Operation::Create(create) => return self.create(create),
+            Operation::Delete { path, version, owned } => self.delete(&path, version, owned)?,
+            Operation::Check { path, version } => {
+                let node = self.permitted(valid(&path)?, Permissions::READ)?;
+                expect_version(version, node.version)?;
+                node.stat()
+            }
+            Operation::Set { path, data, version } => {
+                expect_version(version, self.permitted(valid(&path)?, Permissions::WRITE)?.version)?;
+                let (zxid, time) = (self.zxid, self.time);
+                self.modify(path, ChangeKind::DataSet, |node| {
+                    (node.data, node.mzxid, node.mtime) = (data, zxid, time);
+                    node.version = node.version.wrapping_add(1);
+                })?
+            }
+            Operation::SetAcl { path, acl, version } => {
+                valid(&path)?;
+                let acl = AccessList::resolve(&acl, self.caller)?;
+                expect_version(version, self.permitted(&path, Permissions::ADMIN)?.aversion)?;
+                self.modify(path, ChangeKind::AclSet, |node| {
+                    node.acl = acl;
+                    node.aversion = node.aversion.wrapping_add(1);
+                })?
+            }
+        };
+        Ok(Outcome { stat, sequence: None })
+    }
+
+    fn create(&mut self, create: Create) -> Result<Outcome, NodeError> {
+        let lifetime = match create.kind {
+            NodeKind::Persistent => Lifetime::Persistent,
+            NodeKind::Ephemeral => Lifetime::Ephemeral(self.session),
+            NodeKind::Container => Lifetime::Container(None),
+            NodeKind::Ttl(ttl @ 1..=MAX_TTL_MS) => Lifetime::Ttl(ttl as i64),
+            NodeKind::Ttl(_) => return Err(NodeError::InvalidTtl),
+        };
+        let parent_path = unchecked_parent(&create.path)?;
+        let acl = create.acl.as_ref().map_or(Ok(AccessList::default()), |acl| AccessList::resolve(acl, self.caller))?;
+        if create.parents && self.tree.get(parent_path).is_none() {
+            self.create_ancestors(&create)?;
+        }
+        let parent = self.permitted(parent_path, Permissions::CREATE)?;
+        let (sequence, under_ephemeral) =
+            (create.sequential.then_some(parent.children_created), parent.owner().is_some());
+        let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
+        if self.tree.get(valid(&path)?).is_some() {
+            if !create.replace {
+                return Err(NodeError::NodeExists);
+            }
+            self.delete(&path, None, false)?;
+        } else if under_ephemeral {
+            return Err(NodeError::NoChildrenForEphemerals);
+        }
+        let (zxid, time) = (self.zxid, self.time);
+        let node = Node {
+            data: create.data,
+            acl,
+            lifetime,
+            czxid: zxid,
+            mzxid: zxid,
+            pzxid: zxid,
+            ctime: time,
+            mtime: time,
+            ..Node::default()
+        };
+        let stat = node.stat();
+        self.changes.push(self.tree.insert(path, node));
+        Ok(Outcome { stat, sequence })
+    }
+
+    fn create_ancestors(&mut self, create: &Create) -> Result<(), NodeError> {
+        let missing = create.path.ancestors().take_while(|path| self.tree.get(path).is_none());
+        let missing: Vec<_> = missing.take(MAX_CREATED_PARENTS + 1).collect();
+        if missing.len() > MAX_CREATED_PARENTS {
+            return Err(NodeError::TooManyParents);
+        }
+        self.save();
+        for path in missing.into_iter().rev() {
+            self.create(Create { acl: create.acl.clone(), ..Create::new(valid(&path.into())?) })?;
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, path: &Path, version: Option<i32>, only_if_owned: bool) -> Result<Stat, NodeError> {
+        let parent_path = unchecked_parent(path)?;
+        if BUILT_IN.contains(&path.as_str()) {
+            return Err(NodeError::BuiltIn);
+        }
+        self.permitted(parent_path, Permissions::DELETE)?;
+        let stat = self.tree.get(path).ok_or(NodeError::NoNode)?.stat();
+        expect_version(version, stat.version)?;
+        let owned = stat.ephemeral_owner == Some(self.session);
+        if only_if_owned && !owned {
+            return Err(NodeError::NotOwner);
+        }
+        if stat.num_children > 0 {
+            return Err(NodeError::NotEmpty);
+        }
+        let cause = if owned { Cause::Unregistered } else { Cause::Deleted };
+        self.changes.extend(self.tree.remove(path, self.zxid, self.time, cause));
+        Ok(stat)
+    }
+
+    fn modify(&mut self, path: Path, kind: ChangeKind, edit: impl FnOnce(&mut Node)) -> Result<Stat, NodeError> {
+        let edited = self.tree.update(&path, |node| {
+            edit(node);
+            (node.stat(), node.acl.clone())
+        });
+        let (stat, acl) = edited.ok_or(NodeError::NoNode)?;
+        self.changes.push(Change { kind, path, acl, parent_acl: None, owner: None });
+        Ok(stat)
+    }
+
+    fn permitted(&self, path: &str, wanted: Permissions) -> Result<&Node, NodeError> {
+        let node = self.tree.get(path).ok_or(NodeError::NoNode)?;
+        self.caller.require(wanted, &node.acl).map(|()| node)
+    }
+}
+
+fn valid(path: &Path) -> Result<&Path, NodeError> {
+    if path.is_valid() { Ok(path) } else { Err(NodeError::InvalidPath) }
+}
+
+/// The parent of a path that has had only the first, rough check.
+fn unchecked_parent(path: &str) -> Result<&str, NodeError> {
+    match path.rsplit_once('/') {
+        Some((parent, _)) if !path.contains('\0') => Ok(if parent.is_empty() { "/" } else { parent }),
+        _ => Err(NodeError::InvalidPath),
+    }
+}
+
+fn expect_version(expected: Option<i32>, actual: i32) -> Result<(), NodeError> {
+    if expected.is_none_or(|expected| expected == actual) { Ok(()) } else { Err(NodeError::BadVersion) }
+}

@@ -1,0 +1,132 @@
+//! The nodes, and the bookkeeping that ties each to its parent. The rules of operations are in `transaction`.
+
+use std::sync::Arc;
+
+use imbl::OrdSet;
+use rollcall_sdk::Cause;
+use rollcall_sdk::model::{Path, Zxid};
+
+use super::node::Lifetime;
+use super::{AccessList, Change, ChangeKind, Map, Node};
+
+/// ZooKeeper's clients expect these. Curator reads the last, and leaves its list of servers alone if it is empty.
+pub(super) const BUILT_IN: [&str; 4] = ["/", "/zookeeper", "/zookeeper/quota", "/zookeeper/config"];
+
+/// Flat, by whole path, so that no depth of tree can overflow a stack.
+#[derive(Clone)]
+pub struct Tree {
+    nodes: Map<Path, Arc<Node>>,
+    /// Every node that has a reap time.
+    reapable: OrdSet<(i64, Path)>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        let mut tree = Tree::empty();
+        for path in BUILT_IN {
+            let acl = if path == "/zookeeper/config" { AccessList::read_only() } else { AccessList::default() };
+            tree.link(path.into(), Node { data: Some(Default::default()), acl, ..Node::default() }, |_| {});
+        }
+        tree
+    }
+}
+
+impl Tree {
+    pub(super) fn empty() -> Self {
+        Tree { nodes: Map::default(), reapable: OrdSet::new() }
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Node> {
+        self.nodes.get(path).map(Arc::as_ref)
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// A node and all under it, each parent before its children.
+    pub fn walk(&self, from: &str) -> impl Iterator<Item = (&Path, &Node)> {
+        let mut next = self.nodes.get_key_value(from);
+        let mut unvisited = Vec::new();
+        std::iter::from_fn(move || {
+            let (path, node) = next.take()?;
+            if !node.children.is_empty() {
+                unvisited.push(node.children.paths());
+            }
+            while let (None, Some(siblings)) = (next, unvisited.last_mut()) {
+                match siblings.next() {
+                    Some(sibling) => next = self.nodes.get_key_value(sibling),
+                    None => drop(unvisited.pop()),
+                }
+            }
+            Some((path, node.as_ref()))
+        })
+    }
+
+    /// The container and TTL nodes that are due at `time`.
+    pub fn due_for_reaping(&self, time: i64) -> impl Iterator<Item = &Path> {
+        self.reapable.iter().take_while(move |(due, _)| *due <= time).map(|(_, path)| path)
+    }
+
+    /// Adds a new node, whose parent exists.
+    pub(super) fn insert(&mut self, path: Path, node: Node) -> Change {
+        let (acl, owner, zxid) = (node.acl.clone(), node.owner(), node.czxid);
+        let parent_acl = self.link(path.clone(), node, |parent| {
+            parent.children_created = parent.children_created.wrapping_add(1);
+            parent.pzxid = zxid;
+        });
+        Change { kind: ChangeKind::Created, path, acl, parent_acl, owner }
+    }
+
+    /// Puts a node under its parent, and returns the parent's ACL if there is one.
+    pub(super) fn link(
+        &mut self,
+        path: Path,
+        mut node: Node,
+        edit_parent: impl FnOnce(&mut Node),
+    ) -> Option<AccessList> {
+        let parent_acl = path.parent().and_then(|parent| {
+            self.update(parent, |parent| {
+                edit_parent(parent);
+                parent.children.0.insert(path.clone());
+                node.acl.share_with(&parent.acl);
+                parent.acl.clone()
+            })
+        });
+        self.reschedule(&path, None, node.reap_time());
+        self.nodes.insert(path, Arc::new(node));
+        parent_acl
+    }
+
+    /// Removes a node that has no children.
+    pub(super) fn remove(&mut self, path: &str, zxid: Zxid, time: i64, cause: Cause) -> Option<Change> {
+        let (path, node) = self.nodes.remove_with_key(path)?;
+        self.reschedule(&path, node.reap_time(), None);
+        let parent_acl = self.update(path.parent()?, |parent| {
+            parent.children.0.remove(&path);
+            parent.pzxid = zxid;
+            if let Lifetime::Container(emptied) = &mut parent.lifetime {
+                *emptied = Some(time);
+            }
+            parent.acl.clone()
+        });
+        Some(Change { kind: ChangeKind::Deleted(cause), path, acl: node.acl.clone(), parent_acl, owner: node.owner() })
+    }
+
+    pub(super) fn update<T>(&mut self, path: &str, edit: impl FnOnce(&mut Node) -> T) -> Option<T> {
+        let node = Arc::make_mut(self.nodes.get_mut(path)?);
+        let before = node.reap_time();
+        let result = edit(node);
+        let after = node.reap_time();
+        self.reschedule(path, before, after);
+        Some(result)
+    }
+
+    fn reschedule(&mut self, path: &str, before: Option<i64>, after: Option<i64>) {
+        if before != after {
+            let path = Path::from(path);
+            before.and_then(|due| self.reapable.remove(&(due, path.clone())));
+            after.and_then(|due| self.reapable.insert((due, path)));
+        }
+    }
+}
