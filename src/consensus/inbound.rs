@@ -1,0 +1,118 @@
+//! Serves the streams that other members open.
+
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use openraft::raft::{AppendEntriesRequest, StreamAppendResult};
+use rollcall_sdk::wire;
+use serde::Serialize;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use super::network::{Network, Stream};
+use super::peers::{Greeting, PEER_VERSION, PeerError, PeerRefusal, Peers, Purpose};
+use super::types::{Snapshot, Types, Vote};
+use super::{Consensus, Question};
+use crate::storage::{self, Disk, Snapshots};
+
+/// What there is to serve once Raft runs.
+pub(super) struct Running {
+    pub consensus: Arc<Consensus>,
+    pub disk: Arc<dyn Disk>,
+    pub snapshots: Snapshots,
+    pub questions: mpsc::Sender<Question>,
+}
+
+pub(super) async fn serve(network: Arc<dyn Network>, peers: Arc<Peers>, running: Arc<OnceLock<Running>>) {
+    let mut streams = JoinSet::new();
+    while let Some(stream) = network.accept().await {
+        while streams.try_join_next().is_some() {}
+        let (peers, running) = (peers.clone(), running.clone());
+        streams.spawn(async move {
+            if let Err(error) = serve_stream(stream, &peers, running.get()).await {
+                tracing::debug!(%error, "a member's stream ended");
+            }
+        });
+    }
+}
+
+async fn serve_stream(mut stream: Stream, peers: &Peers, running: Option<&Running>) -> Result<(), PeerError> {
+    if stream.reader.next::<u32>().await? != PEER_VERSION {
+        return refuse(&mut stream, PeerRefusal::Version(PEER_VERSION)).await;
+    }
+    let greeting: Greeting = stream.reader.next().await?;
+    let running = match (peers.admit(&greeting).and(running.ok_or(PeerRefusal::Starting)), &greeting.purpose) {
+        (_, Purpose::Introduce) => return answer(&mut stream, peers.introduction()).await,
+        (Ok(running), _) => running,
+        (Err(refusal), _) => return refuse(&mut stream, refusal).await,
+    };
+    let raft = &running.consensus.raft;
+    match greeting.purpose {
+        Purpose::Introduce => Ok(()),
+        Purpose::Append => running.append(stream).await,
+        Purpose::Vote(request) => answer(&mut stream, raft.vote(request).await.map_err(PeerError::failed)?).await,
+        Purpose::PreVote(request) => {
+            answer(&mut stream, raft.pre_vote(request).await.map_err(PeerError::failed)?).await
+        }
+        Purpose::TransferLeader(request) => {
+            answer(&mut stream, raft.handle_transfer_leader(request).await.map_err(PeerError::failed)?).await
+        }
+        Purpose::Snapshot(vote) => running.install_snapshot(stream, vote).await.inspect_err(|error| {
+            tracing::warn!(%error, "cannot take a snapshot from member {}", greeting.from);
+        }),
+        Purpose::Propose => loop {
+            running.consensus.append(stream.reader.next().await?).await?;
+        },
+        Purpose::Ask(body) => {
+            let (sender, receiver) = oneshot::channel();
+            running.questions.send(Question { body, answer: sender }).await.map_err(PeerError::failed)?;
+            answer(&mut stream, receiver.await.map_err(PeerError::failed)?).await
+        }
+    }
+}
+
+async fn answer(stream: &mut Stream, answer: impl Serialize) -> Result<(), PeerError> {
+    Ok(wire::send(&mut stream.writer, &Ok::<_, PeerRefusal>(answer)).await?)
+}
+
+async fn refuse(stream: &mut Stream, refusal: PeerRefusal) -> Result<(), PeerError> {
+    Ok(wire::send(&mut stream.writer, &Err::<(), _>(refusal)).await?)
+}
+
+impl Running {
+    async fn append(&self, Stream { reader, mut writer }: Stream) -> Result<(), PeerError> {
+        let requests = stream::unfold(reader, |mut reader| async {
+            Some((reader.next::<AppendEntriesRequest<Types>>().await.ok()?, reader))
+        });
+        let mut results = std::pin::pin!(self.consensus.raft.stream_append(requests));
+        while let Some(result) = results.next().await {
+            let result: StreamAppendResult<Types> = result.map_err(PeerError::failed)?.map_err(Into::into);
+            wire::send(&mut writer, &Ok::<_, PeerRefusal>(result)).await?;
+        }
+        Ok(())
+    }
+
+    async fn install_snapshot(&self, mut stream: Stream, vote: Vote) -> Result<(), PeerError> {
+        let snapshots = self.snapshots.clone();
+        let mut incoming = self.on_disk(move || snapshots.receive()).await?;
+        loop {
+            let piece: Bytes = stream.reader.next().await?;
+            if piece.is_empty() {
+                break;
+            }
+            incoming = self.on_disk(move || incoming.write(&piece).map(|()| incoming)).await?;
+        }
+        let file = self.on_disk(move || incoming.finish()).await?;
+        let snapshot = Snapshot { meta: wire::decode(file.meta())?, snapshot: file };
+        let response = self.consensus.raft.install_full_snapshot(vote, snapshot).await.map_err(PeerError::failed)?;
+        answer(&mut stream, response).await
+    }
+
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        job: impl FnOnce() -> Result<T, storage::StorageError> + Send + 'static,
+    ) -> std::io::Result<T> {
+        Ok(storage::unblock(&self.disk, job).await??)
+    }
+}

@@ -1,0 +1,173 @@
+//! Raft among the members. Nothing above this layer names openraft: batches and questions are opaque bytes.
+
+mod compaction;
+mod error;
+mod failover;
+mod founding;
+mod identity;
+mod inbound;
+mod log_store;
+mod machine;
+mod network;
+mod outbound;
+mod peers;
+mod quic;
+mod start;
+#[cfg(test)]
+mod storage_suite;
+mod types;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use openraft::async_runtime::WatchReceiver;
+use openraft::raft::WriteOption;
+use openraft::{ReadPolicy, ServerState};
+use rollcall_sdk::model::ClusterId;
+use rollcall_sdk::{MemberRole, wire};
+use tokio::sync::{oneshot, watch};
+
+pub use error::ConsensusError;
+pub use identity::Identity;
+pub use machine::Replica;
+pub use network::Network;
+pub use quic::{PEER_ALPN, QuicNetwork};
+pub use start::Setup;
+pub use types::{LogIndex, MemberId, Term};
+
+use futures_util::StreamExt;
+use network::Stream;
+use peers::{PeerError, Peers, Purpose};
+use types::{Raft, Stamped};
+
+/// Unix milliseconds.
+pub type WallClock = Arc<dyn Fn() -> i64 + Send + Sync>;
+
+/// A question that the layers above on another member have asked.
+pub struct Question {
+    pub body: Bytes,
+    pub answer: oneshot::Sender<Bytes>,
+}
+
+pub struct Consensus {
+    raft: Raft,
+    peers: Arc<Peers>,
+    log: crate::storage::Log,
+    clock: WallClock,
+    term: watch::Receiver<Option<Term>>,
+    applied: watch::Receiver<Option<LogIndex>>,
+    heartbeat: Duration,
+}
+
+impl Consensus {
+    pub fn id(&self) -> MemberId {
+        self.peers.own_id()
+    }
+
+    pub fn cluster(&self) -> ClusterId {
+        self.peers.cluster()
+    }
+
+    /// Each member, with its address for other members.
+    pub fn members(&self) -> impl Iterator<Item = (MemberId, Option<&str>)> {
+        self.peers.members()
+    }
+
+    pub fn now(&self) -> i64 {
+        (self.clock)()
+    }
+
+    /// The term of the last entry applied. It changes when a new leader has committed its first entry, which is
+    /// the first moment at which that leader is sure to accept proposals.
+    pub fn term(&self) -> watch::Receiver<Option<Term>> {
+        self.term.clone()
+    }
+
+    /// This member's role, and its Raft term.
+    pub fn role(&self) -> (MemberRole, u64) {
+        let metrics = self.raft.metrics();
+        let metrics = metrics.borrow_watched();
+        let role = match metrics.state {
+            ServerState::Leader => MemberRole::Leader,
+            ServerState::Candidate => MemberRole::Candidate,
+            _ => MemberRole::Follower,
+        };
+        (role, metrics.current_term)
+    }
+
+    /// A way to propose batches to this term's leader, in order.
+    pub async fn proposer(&self, term: Term) -> Result<Proposer<'_>, PeerError> {
+        let remote =
+            if term.leader == self.id() { None } else { Some(self.peers.open(term.leader, Purpose::Propose).await?) };
+        Ok(Proposer { consensus: self, remote })
+    }
+
+    async fn append(&self, batch: Bytes) -> Result<(), PeerError> {
+        self.raft.write(Stamped { time: self.now(), batch }).await.map_err(PeerError::failed)
+    }
+
+    /// Commits a batch only if this member still leads in `term`. False means that it does not, or has no quorum.
+    pub async fn commit_as_leader(&self, term: Term, batch: Bytes) -> bool {
+        let entry = Stamped { time: self.now(), batch };
+        let Ok(mut results) = self.raft.client_write_many([entry], WriteOption::expect_leader(term.to_raft())).await
+        else {
+            return false;
+        };
+        matches!(results.next().await, Some(Ok(Ok(_))))
+    }
+
+    /// Has a quorum confirm, after this call began, that this member leads, and applies all that was committed
+    /// before. Returns the term, and the index up to which any member must apply to be as current.
+    pub async fn confirm_leadership(&self) -> Option<(Term, LogIndex)> {
+        let read = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.ok()?;
+        Some((Term::from_raft(read.committed_leader_id()), LogIndex(read.index())))
+    }
+
+    pub async fn applied(&self, index: LogIndex) {
+        if self.applied.clone().wait_for(|applied| *applied >= Some(index)).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
+    /// Puts a question to the layers above on another member.
+    pub async fn ask(&self, member: MemberId, question: Bytes) -> Result<Bytes, PeerError> {
+        self.peers.call(member, Purpose::Ask(question)).await
+    }
+
+    /// Returns when Raft has stopped by itself, as it does when the disk fails.
+    pub async fn failure(&self) -> ConsensusError {
+        let mut metrics = self.raft.server_metrics();
+        while metrics.changed().await.is_ok() {}
+        let stopped = self.raft.metrics().borrow_watched().running_state.clone();
+        ConsensusError::stopped(stopped.err().map_or("it was shut down".into(), |fatal| fatal.to_string()))
+    }
+
+    /// If this member leads, makes another lead before it returns, or gives up after an election's time.
+    pub async fn hand_over(&self) {
+        failover::hand_over(&self.raft, self.term(), self.heartbeat).await;
+    }
+
+    pub async fn shut_down(&self) {
+        drop(self.raft.shutdown().await);
+        // The commit mark lets the next start recover all that was applied, with or without a quorum.
+        if let Err(error) = log_store::durably(|done| self.log.flush(done)).await {
+            tracing::warn!(%error, "cannot flush the log");
+        }
+    }
+}
+
+/// Sends batches to one leader. Nothing comes back: a batch has succeeded when it is applied.
+pub struct Proposer<'a> {
+    consensus: &'a Consensus,
+    remote: Option<Stream>,
+}
+
+impl Proposer<'_> {
+    pub async fn propose(&mut self, batch: Bytes) -> Result<(), PeerError> {
+        match &mut self.remote {
+            Some(stream) => Ok(wire::send(&mut stream.writer, &batch).await?),
+            None => self.consensus.append(batch).await,
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Raft's requests to other members.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, Stream as Requests, StreamExt};
+use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
+use openraft::network::{Backoff, NetBackoff, NetSnapshot, NetStreamAppend, NetTransferLeader, NetVote, RPCOption};
+use openraft::raft::{
+    AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendResult, TransferLeaderRequest,
+    TransferLeaderResponse, VoteRequest, VoteResponse,
+};
+use rollcall_sdk::wire;
+use serde::de::DeserializeOwned;
+use tokio::io::AsyncWriteExt;
+
+use super::MemberId;
+use super::network::Stream;
+use super::peers::{PeerError, PeerRefusal, Peers, Purpose};
+use super::types::{Seat, Snapshot, Types, Vote};
+use crate::storage::{self, Disk, SnapshotFile};
+
+const SNAPSHOT_PIECE_BYTES: usize = 1 << 20;
+
+type Rpc<T> = Result<T, RPCError<Types>>;
+
+pub(super) struct Outbound {
+    pub peers: Arc<Peers>,
+    pub disk: Arc<dyn Disk>,
+}
+
+impl openraft::RaftNetworkFactory<Types> for Outbound {
+    type Network = Remote;
+
+    async fn new_client(&mut self, target: u64, _: &Seat) -> Remote {
+        Remote { peers: self.peers.clone(), disk: self.disk.clone(), member: MemberId(target), failing: None }
+    }
+
+    /// Heartbeats are what tells the operator of a peer that is out of reach.
+    async fn new_heartbeat_client(&mut self, target: u64, seat: &Seat) -> Remote {
+        Remote { failing: Some(AtomicBool::new(false)), ..self.new_client(target, seat).await }
+    }
+}
+
+pub(super) struct Remote {
+    peers: Arc<Peers>,
+    disk: Arc<dyn Disk>,
+    member: MemberId,
+    /// Whether the last request failed, if changes of that are to be logged.
+    failing: Option<AtomicBool>,
+}
+
+impl Remote {
+    fn judge<T>(&self, result: Result<T, PeerError>) -> Rpc<T> {
+        if self.failing.as_ref().is_some_and(|failing| failing.swap(result.is_err(), Relaxed) != result.is_err()) {
+            match &result {
+                Ok(_) => tracing::info!("member {} is in touch", self.member),
+                Err(error) => tracing::warn!("member {} is out of touch: {error}", self.member),
+            }
+        }
+        result.map_err(|error| Unreachable::new(&error).into())
+    }
+
+    async fn call<T: DeserializeOwned>(&self, purpose: Purpose) -> Rpc<T> {
+        self.judge(self.peers.call(self.member, purpose).await)
+    }
+
+    async fn send_snapshot(&self, vote: Vote, file: SnapshotFile) -> Result<SnapshotResponse<Types>, PeerError> {
+        let mut stream = self.peers.open(self.member, Purpose::Snapshot(vote)).await?;
+        let mut offset = 0;
+        loop {
+            let source = file.clone();
+            let piece = storage::unblock(&self.disk, move || source.read_raw(offset, SNAPSHOT_PIECE_BYTES)).await?;
+            let piece = piece.map_err(io::Error::from)?;
+            wire::send(&mut stream.writer, &piece).await?;
+            if piece.is_empty() {
+                return Ok(stream.reader.next::<Result<_, PeerRefusal>>().await??);
+            }
+            offset += piece.len() as u64;
+        }
+    }
+}
+
+impl NetStreamAppend<Types> for Remote {
+    /// Requests go out without waiting for answers. The peer ends the stream once it has answered the last.
+    fn stream_append<'s, S>(
+        &'s mut self,
+        mut requests: S,
+        _: RPCOption,
+    ) -> BoxFuture<'s, Rpc<BoxStream<'s, Rpc<AppendResult<Types>>>>>
+    where
+        S: Requests<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
+    {
+        let this = &*self;
+        Box::pin(async move {
+            let Stream { reader, mut writer } = match this.peers.open(this.member, Purpose::Append).await {
+                Ok(stream) => stream,
+                Err(error) => return this.judge(Err(error)),
+            };
+            let all_sent = Arc::new(AtomicBool::new(false));
+            let mark = all_sent.clone();
+            let send = async move {
+                let mut buffer = Vec::new();
+                while let Some(request) = requests.next().await {
+                    buffer.clear();
+                    wire::encode_frame(&mut buffer, &request);
+                    writer.write_all(&buffer).await?;
+                }
+                mark.store(true, Relaxed);
+                writer.shutdown().await
+            };
+            let answers = stream::unfold(Some((reader, all_sent)), move |state| async move {
+                let (mut reader, all_sent) = state?;
+                let answer = match reader.next::<Result<StreamAppendResult<Types>, PeerRefusal>>().await {
+                    Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && all_sent.load(Relaxed) => {
+                        return None;
+                    }
+                    Err(error) => Err(error.into()),
+                    Ok(answer) => answer.map(|result| result.map_err(Into::into)).map_err(Into::into),
+                };
+                let rest = answer.is_ok().then_some((reader, all_sent));
+                Some((this.judge(answer), rest))
+            });
+            // A failure to send is not reported: the peer stops reading after a conflict, and its answer says why.
+            let sending = send.then(|_: io::Result<()>| std::future::pending::<()>());
+            Ok(answers.take_until(sending).boxed())
+        })
+    }
+}
+
+impl NetVote<Types> for Remote {
+    async fn vote(&mut self, request: VoteRequest<Types>, _: RPCOption) -> Rpc<VoteResponse<Types>> {
+        self.call(Purpose::Vote(request)).await
+    }
+
+    async fn pre_vote(&mut self, request: VoteRequest<Types>, _: RPCOption) -> Rpc<VoteResponse<Types>> {
+        self.call(Purpose::PreVote(request)).await
+    }
+}
+
+impl NetTransferLeader<Types> for Remote {
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Rpc<TransferLeaderResponse<Types>> {
+        self.call(Purpose::TransferLeader(request)).await
+    }
+}
+
+impl NetSnapshot<Types> for Remote {
+    type SnapshotData = SnapshotFile;
+
+    async fn full_snapshot(
+        &mut self,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
+        _: RPCOption,
+    ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
+        tokio::select! {
+            sent = self.send_snapshot(vote, snapshot.snapshot) => sent.map_err(|error| Unreachable::new(&error).into()),
+            closed = cancel => Err(closed.into()),
+        }
+    }
+}
+
+impl NetBackoff<Types> for Remote {
+    fn backoff(&self) -> Option<Backoff> {
+        None
+    }
+}
