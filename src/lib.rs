@@ -1,7 +1,17 @@
-//! The Rollcall server.
+//! The Rollcall server. [`Server`] runs one member; `docs/architecture.md` explains the layers.
+//!
+//! Imports point one way: `cli`, `server`, `ports`, `registry`, `service`, `consensus`, `storage`, `state`.
 
 pub mod cli;
+mod consensus;
 mod host;
+mod ports;
+mod registry;
 pub mod security;
+mod server;
+mod service;
 pub mod settings;
+mod state;
 pub mod storage;
+
+pub use server::{Server, ServerError};

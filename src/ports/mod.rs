@@ -1,0 +1,22 @@
+//! The ways in. A port decodes, authenticates, calls down and encodes; no rule about nodes or services lives here.
+
+pub mod quic;
+
+use std::sync::{Arc, OnceLock};
+
+use crate::registry::Registry;
+use crate::security::{Holder, Role};
+use crate::service::Member;
+use crate::state::Identity;
+
+/// What ports call. They listen from the start, so that a client is told that the member is not ready yet.
+pub struct Backend {
+    /// Set once the cluster is founded and the stored state is loaded.
+    pub member: OnceLock<Arc<Member>>,
+    pub registry: Arc<Registry>,
+}
+
+/// The identities that a verified certificate proves.
+fn identities_of(holder: Holder) -> impl Iterator<Item = Identity> {
+    std::iter::once(Identity::X509(holder.subject)).chain((holder.role >= Role::Operator).then_some(Identity::Operator))
+}

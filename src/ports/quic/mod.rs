@@ -1,0 +1,102 @@
+//! The native port, which the SDK and the command line use.
+
+mod feeds;
+mod session;
+
+use std::io;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::{Endpoint, Incoming, RecvStream, SendStream};
+use rollcall_sdk::wire::{self, FrameReader, Hello, Purpose, Refusal};
+use rollcall_sdk::{TlsError, net};
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+use super::{Backend, identities_of};
+use crate::security::Tls;
+use crate::state::{Caller, Identity};
+
+/// A session, its feeds and a query, with room for each to be replaced.
+const STREAMS: u32 = 8;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
+const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
+/// Answering a handshake costs a signature. Pausing after this many lets heartbeats through a storm of clients.
+const HANDSHAKES_PER_TURN: usize = 16;
+
+struct Stream {
+    reader: FrameReader<RecvStream>,
+    writer: SendStream,
+}
+
+impl Stream {
+    async fn greet(&mut self, answer: Result<impl Serialize, Refusal>) -> io::Result<()> {
+        wire::send(&mut self.writer, &answer).await
+    }
+
+    async fn refuse(mut self, refusal: Refusal) -> io::Result<()> {
+        self.greet(Err::<(), _>(refusal)).await
+    }
+}
+
+/// Prepares the endpoint, and returns the task that serves it until it is closed.
+pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl Future<Output = ()>, TlsError> {
+    let mut transport = net::transport(STREAMS, IDLE_TIMEOUT);
+    // It is for clients to keep their connections alive.
+    transport.keep_alive_interval(None);
+    let mut config = tls.quic_server(wire::ALPN)?;
+    config.transport_config(Arc::new(transport));
+    endpoint.set_server_config(Some(config));
+    Ok(async move {
+        let mut connections = JoinSet::new();
+        for accepted in 1usize.. {
+            let Some(incoming) = endpoint.accept().await else { return };
+            while connections.try_join_next().is_some() {}
+            connections.spawn(serve_connection(incoming, tls.clone(), backend.clone()));
+            if accepted % HANDSHAKES_PER_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
+        }
+    })
+}
+
+async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
+    let from = incoming.remote_address();
+    let connection = match incoming.await {
+        Ok(connection) => connection,
+        Err(error @ quinn::ConnectionError::TransportError(_)) => {
+            return tracing::info!(%from, %error, "refused a client");
+        }
+        Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
+    };
+    let certified: Vec<_> = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
+    let mut streams = JoinSet::new();
+    while let Ok((writer, reader)) = connection.accept_bi().await {
+        while streams.try_join_next().is_some() {}
+        let stream = Stream { reader: FrameReader::new(reader, wire::MAX_REQUEST_BYTES), writer };
+        let served = serve_stream(stream, from.ip(), certified.clone(), backend.clone());
+        streams
+            .spawn(async move { served.await.inspect_err(|error| tracing::debug!(%from, %error, "a stream ended")) });
+    }
+}
+
+async fn serve_stream(
+    mut stream: Stream,
+    from: IpAddr,
+    certified: Vec<Identity>,
+    backend: Arc<Backend>,
+) -> io::Result<()> {
+    if tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next::<u32>()).await?? != wire::VERSION {
+        return stream.refuse(Refusal::Version(wire::VERSION)).await;
+    }
+    let hello: Hello = tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next()).await??;
+    let Some(member) = backend.member.get() else { return stream.refuse(Refusal::Unavailable).await };
+    let digests = hello.credentials.iter().map(|credentials| Identity::digest(credentials));
+    let caller = Caller::new(from, certified.into_iter().chain(digests));
+    match hello.purpose {
+        Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
+        Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
+        Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
+    }
+}

@@ -1,0 +1,79 @@
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use quinn::{RecvStream, SendStream};
+use rollcall_sdk::wire::{self, FrameReader, Resume, SessionMessage, Welcome};
+
+use super::Stream;
+use crate::service::{Application, Attached, Member, Numbering, Output};
+use crate::state::Caller;
+
+/// Replies are encoded only this far ahead of what the client takes.
+const WRITE_BYTES: usize = 64 << 10;
+
+pub(super) async fn serve(
+    mut stream: Stream,
+    member: &Arc<Member>,
+    caller: Caller,
+    timeout_ms: u32,
+    resume: Option<Resume>,
+) -> io::Result<()> {
+    let application = Application {
+        caller,
+        timeout: Duration::from_millis(timeout_ms.into()),
+        resume: resume.map(|resume| (resume.session, resume.password)),
+        numbering: Numbering::Client(resume.map_or(0, |resume| resume.next_write)),
+    };
+    let attached = tokio::select! {
+        attached = member.attach(application) => attached,
+        // The client has moved on, and this attempt must not take the session from its next connection.
+        _ = stream.writer.stopped() => return Ok(()),
+    };
+    let attached = match attached {
+        Ok(attached) => attached,
+        Err(refusal) => return stream.refuse(refusal).await,
+    };
+    let grant = attached.grant;
+    let (session, password, timeout_ms, zxid) = (grant.session, grant.password, grant.timeout_ms, grant.zxid);
+    stream.greet(Ok(Welcome { cluster: member.cluster(), session, password, timeout_ms, zxid })).await?;
+    // Pongs must not wait behind a long provider list.
+    stream.writer.set_priority(1)?;
+    tokio::select! {
+        biased;
+        Err(error) = read(stream.reader, &attached) => Err(error),
+        written = write(stream.writer, &attached) => written,
+        () = attached.abandoned() => Ok(()),
+    }
+}
+
+async fn read(mut reader: FrameReader<RecvStream>, attached: &Attached) -> io::Result<Infallible> {
+    loop {
+        let frame = reader.next_bytes().await?;
+        let (request, size) = (wire::decode(&frame)?, frame.len());
+        drop(frame);
+        attached.submit(request, size).await;
+    }
+}
+
+async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
+    while let Some(outputs) = attached.outputs().await {
+        let mut outputs = outputs.into_iter();
+        while outputs.len() > 0 {
+            let mut frames = Vec::with_capacity((outputs.len() * 128).min(WRITE_BYTES));
+            while frames.len() < WRITE_BYTES
+                && let Some(output) = outputs.next()
+            {
+                let message = match output {
+                    Output::Reply(zxid, answer) => SessionMessage::Reply(zxid, answer),
+                    Output::Event(_, event) => SessionMessage::Event(event),
+                    Output::Pong => SessionMessage::Pong,
+                };
+                wire::encode_frame(&mut frames, &message);
+            }
+            writer.write_chunk(frames.into()).await?;
+        }
+    }
+    Ok(())
+}

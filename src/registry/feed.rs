@@ -1,0 +1,111 @@
+//! One subscription: where it stands, and what it must be sent next.
+
+use std::sync::Arc;
+
+use rollcall_sdk::dubbo::{self, Category};
+use rollcall_sdk::model::{Path, Permissions, Zxid};
+use rollcall_sdk::wire::{FeedId, FeedMessage, Topic};
+
+use super::delta::{Contents, SharedDelta};
+use super::journal::Journal;
+use crate::state::{Caller, Node, State};
+
+const CATEGORIES: [Category; 2] = [Category::Providers, Category::Consumers];
+
+pub(super) struct Update {
+    pub header: FeedMessage,
+    pub deltas: Vec<Arc<SharedDelta>>,
+}
+
+enum Scope {
+    /// A consumer's list, which must not be mistaken for empty when it may not be read.
+    Providers(Path),
+    /// A monitor's lists, of which those that it may not read are empty.
+    Service([Path; 2]),
+    Everything,
+}
+
+pub(super) struct Feed {
+    scope: Scope,
+    /// The subscriber knows its lists as of this zxid.
+    position: Option<Zxid>,
+    /// It is owed an update, even an empty one, once the member has reached this.
+    pub owed: Option<Zxid>,
+    denied: bool,
+}
+
+impl Feed {
+    pub fn new(topic: &Topic, position: Option<Zxid>) -> Self {
+        let scope = match topic {
+            Topic::Providers(service) => Scope::Providers(dubbo::directory(service, Category::Providers).into()),
+            Topic::Service(service) => {
+                Scope::Service(CATEGORIES.map(|category| dubbo::directory(service, category).into()))
+            }
+            Topic::Everything => Scope::Everything,
+        };
+        Feed { scope, position, owed: Some(Zxid(0)), denied: false }
+    }
+
+    /// The directories that it follows; one `None` if it follows them all.
+    pub fn followed(&self) -> Vec<Option<Path>> {
+        match &self.scope {
+            Scope::Providers(path) => vec![Some(path.clone())],
+            Scope::Service(paths) => paths.iter().cloned().map(Some).collect(),
+            Scope::Everything => vec![None],
+        }
+    }
+
+    /// Whether it waits for the member to apply more.
+    pub fn is_ahead_of(&self, state: &State) -> bool {
+        self.position.max(self.owed) > Some(state.zxid())
+    }
+
+    pub fn pull(&mut self, id: FeedId, caller: &Caller, state: &State, journal: &mut Journal) -> Option<Update> {
+        let zxid = state.zxid();
+        // A feed never moves backwards.
+        if self.position > Some(zxid) {
+            return None;
+        }
+        let is_readable = |node: Option<&Node>| node.is_none_or(|node| caller.may(Permissions::READ, node.acl()));
+        let monitored = |path: &Path, since: Option<Zxid>, journal: &mut Journal| match state.tree().get(path) {
+            node if is_readable(node) => journal.delta(path, node, since),
+            // It may have been readable before. Its later changes are not even hinted at.
+            _ if since.is_some_and(|since| journal.has_break_after(path, since)) => {
+                SharedDelta::new(path, Contents::Whole(Default::default()), Vec::new())
+            }
+            _ => None,
+        };
+        let mut complete = false;
+        let deltas: Vec<_> = match &self.scope {
+            Scope::Providers(path) => {
+                let node = state.tree().get(path);
+                if !is_readable(node) {
+                    let is_news = !std::mem::replace(&mut self.denied, true);
+                    return is_news.then_some(Update { header: FeedMessage::Denied { feed: id }, deltas: Vec::new() });
+                }
+                // The journal forgets, but a directory remembers when its children last changed.
+                let unchanged = node.zip(self.position).is_some_and(|(node, since)| node.stat().pzxid <= since);
+                (!unchanged).then(|| journal.delta(path, node, self.position)).flatten().into_iter().collect()
+            }
+            Scope::Service(paths) => paths.iter().filter_map(|path| monitored(path, self.position, journal)).collect(),
+            Scope::Everything => match self.position.and_then(|since| journal.changed_after(since)) {
+                Some(changed) => changed.iter().filter_map(|path| monitored(path, self.position, journal)).collect(),
+                None => {
+                    complete = true;
+                    directories(state).filter_map(|path| monitored(&path, None, journal)).collect()
+                }
+            },
+        };
+        let is_owed = self.owed.take_if(|owed| *owed <= zxid).is_some() | std::mem::take(&mut self.denied);
+        self.position = Some(zxid);
+        let header = FeedMessage::Update { feed: id, zxid, complete, deltas: deltas.len() as u32 };
+        (is_owed || complete || !deltas.is_empty()).then_some(Update { header, deltas })
+    }
+}
+
+/// Every provider and consumer directory that is not empty.
+fn directories(state: &State) -> impl Iterator<Item = Path> {
+    let services = state.tree().get(dubbo::ROOT).into_iter().flat_map(|root| root.children().paths());
+    let paths = services.flat_map(|service| CATEGORIES.map(|category| service.join(category.as_str())));
+    paths.filter(|path| state.tree().get(path).is_some_and(|node| !node.children().is_empty()))
+}

@@ -1,0 +1,223 @@
+//! The latest changes to provider and consumer directories. Every member keeps them, whether or not anyone
+//! subscribes, so that a feed can resume on any member.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+
+use ahash::{AHashMap, AHashSet};
+use rollcall_sdk::model::{Path, Zxid};
+use rollcall_sdk::wire::EntryId;
+use rollcall_sdk::{Cause, dubbo};
+
+use super::Follower;
+use super::delta::{Contents, SharedDelta};
+use crate::state::{Change, ChangeKind, Node};
+
+const MAX_BYTES: usize = 8 << 20;
+const RECORD_OVERHEAD: usize = 96;
+/// How many of a list's last changes are searched to explain the departures that a whole list implies.
+const EXPLAINED_CHANGES: usize = 4096;
+
+#[derive(Clone)]
+enum Happening {
+    Added(EntryId, Path),
+    Removed(EntryId, Cause),
+    /// The directory itself came, went or changed its ACL, so subscribers may not have seen all before this.
+    Break,
+}
+
+impl Happening {
+    fn bytes(&self) -> usize {
+        RECORD_OVERHEAD + if let Happening::Added(_, path) = self { path.len() } else { 0 }
+    }
+}
+
+/// Subscribers that need the same bytes have the same key.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum DeltaKey {
+    /// From the record with this zxid on.
+    From(Zxid),
+    Whole {
+        with_causes: bool,
+    },
+}
+
+struct Directory {
+    path: Path,
+    records: VecDeque<(Zxid, Happening)>,
+    /// `records` has every change after this.
+    complete_after: Zxid,
+    touched: bool,
+    /// While it is followed it stays, records or not, so that a quiet service in a busy cluster still gets deltas.
+    followers: AHashSet<Follower>,
+    /// Deltas that are on their way to some subscriber. A change outdates them.
+    in_use: AHashMap<DeltaKey, Weak<SharedDelta>>,
+}
+
+impl Directory {
+    fn new(path: &Path, complete_after: Zxid) -> Self {
+        let (records, followers, in_use) = Default::default();
+        Directory { path: path.clone(), records, complete_after, touched: false, followers, in_use }
+    }
+
+    fn is_needed(&self) -> bool {
+        !self.records.is_empty() || !self.followers.is_empty()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Journal {
+    /// Only those that have records or followers.
+    directories: AHashMap<Path, Directory>,
+    /// The directory of each record, oldest first.
+    order: VecDeque<(Zxid, Path)>,
+    bytes: usize,
+    /// No record after this has been dropped.
+    complete_after: Zxid,
+    touched: Vec<Path>,
+    /// Those who follow every directory.
+    followers: AHashSet<Follower>,
+}
+
+impl Journal {
+    /// Forgets every record, because the changes up to `zxid` were skipped.
+    pub fn restart_at(&mut self, zxid: Zxid) {
+        (self.order, self.bytes, self.complete_after) = (VecDeque::new(), 0, zxid);
+        self.directories.retain(|path, directory| {
+            *directory =
+                Directory { followers: std::mem::take(&mut directory.followers), ..Directory::new(path, zxid) };
+            directory.is_needed()
+        });
+    }
+
+    /// With no `directory`, follows them all.
+    pub fn follow(&mut self, directory: Option<Path>, follower: Follower) {
+        let Some(path) = directory else {
+            self.followers.insert(follower);
+            return;
+        };
+        let directory =
+            self.directories.entry(path).or_insert_with_key(|path| Directory::new(path, self.complete_after));
+        directory.followers.insert(follower);
+    }
+
+    pub fn unfollow(&mut self, directory: Option<Path>, follower: Follower) {
+        let Some(path) = directory else {
+            self.followers.remove(&follower);
+            return;
+        };
+        if self.directories.get_mut(&path).is_some_and(|known| known.followers.remove(&follower) && !known.is_needed())
+        {
+            self.directories.remove(&path);
+        }
+    }
+
+    pub fn record(&mut self, zxid: Zxid, change: &Change) {
+        let is_list = |path: &&str| dubbo::parse_directory(path).is_some();
+        let id = || EntryId::of(change.path.name());
+        let (directory, happening) = match (change.kind, change.path.parent().filter(is_list)) {
+            (ChangeKind::Created, Some(list)) => (list, Happening::Added(id(), change.path.clone())),
+            (ChangeKind::Deleted(cause), Some(list)) => (list, Happening::Removed(id(), cause)),
+            (kind, None) if kind != ChangeKind::DataSet && is_list(&change.path.as_str()) => {
+                (change.path.as_str(), Happening::Break)
+            }
+            _ => return,
+        };
+        let directory = match self.directories.get_mut(directory) {
+            Some(known) => known,
+            None => self
+                .directories
+                .entry(directory.into())
+                .or_insert_with_key(|path| Directory::new(path, self.complete_after)),
+        };
+        if matches!(happening, Happening::Break) {
+            directory.complete_after = zxid;
+        }
+        if !std::mem::replace(&mut directory.touched, true) {
+            self.touched.push(directory.path.clone());
+        }
+        self.bytes += happening.bytes() + directory.path.len();
+        directory.records.push_back((zxid, happening));
+        self.order.push_back((zxid, directory.path.clone()));
+        while self.bytes > MAX_BYTES && self.drop_oldest().is_some() {}
+    }
+
+    fn drop_oldest(&mut self) -> Option<()> {
+        let (zxid, path) = self.order.pop_front()?;
+        let directory = self.directories.get_mut(&path)?;
+        self.bytes -= directory.records.pop_front()?.1.bytes() + path.len();
+        directory.complete_after = directory.complete_after.max(zxid);
+        self.complete_after = zxid;
+        if !directory.is_needed() {
+            self.directories.remove(&path);
+        }
+        Some(())
+    }
+
+    /// Tells `mark` of each follower of what has changed since the last call. It must come before the next delta.
+    pub fn announce(&mut self, mut mark: impl FnMut(Follower)) {
+        if !self.touched.is_empty() {
+            self.followers.iter().copied().for_each(&mut mark);
+        }
+        for path in self.touched.drain(..) {
+            let Some(directory) = self.directories.get_mut(&path) else { continue };
+            directory.touched = false;
+            directory.in_use.clear();
+            directory.followers.iter().copied().for_each(&mut mark);
+        }
+    }
+
+    /// The directories that have changed after `since`; none if the journal does not go back that far.
+    pub fn changed_after(&self, since: Zxid) -> Option<Vec<Path>> {
+        (since >= self.complete_after).then(|| {
+            let recent = self.order.range(self.order.partition_point(|(zxid, _)| *zxid <= since)..);
+            recent.map(|(_, path)| path).collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
+        })
+    }
+
+    /// Whether the records fail to cover the directory's history after `since`, in which its ACL may have changed.
+    pub fn has_break_after(&self, path: &Path, since: Zxid) -> bool {
+        since < self.directories.get(path).map_or(self.complete_after, |directory| directory.complete_after)
+    }
+
+    /// What takes a subscriber who knows the directory as of `since` to the present; none if it is there already.
+    pub fn delta(&mut self, path: &Path, node: Option<&Node>, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
+        let no_records = VecDeque::new();
+        let records = self.directories.get(path).map_or(&no_records, |directory| &directory.records);
+        let (key, first) = match since {
+            Some(since) if !self.has_break_after(path, since) => {
+                let first = records.partition_point(|(zxid, _)| *zxid <= since);
+                (DeltaKey::From(records.get(first)?.0), first)
+            }
+            Some(_) => (DeltaKey::Whole { with_causes: true }, records.len().saturating_sub(EXPLAINED_CHANGES)),
+            None => (DeltaKey::Whole { with_causes: false }, records.len()),
+        };
+        if let Some(shared) = self.directories.get(path).and_then(|directory| directory.in_use.get(&key)?.upgrade()) {
+            return Some(shared);
+        }
+        let (added, removed) = merge(records.range(first..).map(|(_, happening)| happening));
+        let contents = match key {
+            DeltaKey::From(_) => Contents::Changes(added),
+            DeltaKey::Whole { .. } => Contents::Whole(node.map(Node::children).cloned().unwrap_or_default()),
+        };
+        let delta = SharedDelta::new(path, contents, removed)?;
+        if let Some(Directory { in_use, .. }) = self.directories.get_mut(path) {
+            in_use.retain(|_, delta| delta.strong_count() > 0);
+            in_use.insert(key, Arc::downgrade(&delta));
+        }
+        Some(delta)
+    }
+}
+
+/// The last thing that happened to each entry.
+fn merge<'a>(happenings: impl DoubleEndedIterator<Item = &'a Happening>) -> (Vec<Path>, Vec<(EntryId, Cause)>) {
+    let (mut added, mut removed, mut seen) = (Vec::new(), Vec::new(), AHashSet::new());
+    for happening in happenings.rev() {
+        match happening {
+            Happening::Added(id, path) if seen.insert(*id) => added.push(path.clone()),
+            Happening::Removed(id, cause) if seen.insert(*id) => removed.push((*id, *cause)),
+            _ => {}
+        }
+    }
+    (added, removed)
+}

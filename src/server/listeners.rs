@@ -1,0 +1,68 @@
+//! A server's sockets, and the rule on which of them may be open without certificates.
+
+use std::net::SocketAddr;
+
+use quinn::Endpoint;
+use rollcall_sdk::{ConnectError, net, wire};
+
+use super::ServerError;
+use crate::consensus::{Identity, PEER_ALPN};
+use crate::security::{Tls, restartable_endpoint};
+use crate::settings::Settings;
+
+pub(super) struct Listeners {
+    pub tls: Tls,
+    pub clients: Endpoint,
+    pub client_address: SocketAddr,
+    pub peers: Option<Endpoint>,
+}
+
+impl Listeners {
+    pub async fn bind(settings: &Settings, identity: &Identity) -> Result<Self, ServerError> {
+        let peer_address = match identity.peer_address() {
+            Some(address) => Some(resolve_own(address).await?),
+            None => None,
+        };
+        let tls = match (&settings.tls_ca, &settings.tls_cert, &settings.tls_key) {
+            (Some(ca), Some(chain), Some(key)) => Tls::secured(ca, chain, key, peer_address.is_some())?,
+            _ => Tls::unsecured()?,
+        };
+        let permitted = |address: SocketAddr, flag| {
+            let is_safe = tls.is_secured() || settings.insecure || net::is_loopback(address);
+            if is_safe { Ok(address) } else { Err(ServerError::Exposed { address, flag }) }
+        };
+        let quic = |address, flag, purpose| {
+            let failed = |source| ServerError::Listen { protocol: "UDP", address, flag, source };
+            let config = restartable_endpoint(identity.secret(), purpose);
+            let endpoint = net::endpoint(permitted(address, flag)?, config, None).map_err(failed)?;
+            Ok::<_, ServerError>((endpoint.local_addr().map_err(failed)?, endpoint))
+        };
+        let (client_address, clients) = quic(settings.listen, "--listen", wire::ALPN)?;
+        let peers = peer_address.map(|address| quic(address, "--cluster", PEER_ALPN)).transpose()?;
+        Ok(Listeners { tls, clients, client_address, peers: peers.map(|(_, endpoint)| endpoint) })
+    }
+
+    fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
+        std::iter::once(&self.clients).chain(&self.peers)
+    }
+
+    /// Tells everyone who is connected, so that nobody waits out a timeout.
+    pub fn close(&self) {
+        self.endpoints().for_each(|endpoint| endpoint.close(0u32.into(), b"the server is stopping"));
+    }
+
+    pub async fn until_quiet(&self) {
+        futures_util::future::join_all(self.endpoints().map(Endpoint::wait_idle)).await;
+    }
+}
+
+/// IPv4 is preferred, so that members whose names have both kinds of address choose alike.
+async fn resolve_own(address: &str) -> Result<SocketAddr, ServerError> {
+    let found = net::resolve(address).await.and_then(|found| {
+        found
+            .into_iter()
+            .min_by_key(SocketAddr::is_ipv6)
+            .ok_or_else(|| ConnectError::Resolve("it has no address".into()))
+    });
+    found.map_err(|source| ServerError::OwnAddress { address: address.into(), source })
+}

@@ -1,0 +1,150 @@
+//! Puts the layers together into one running member.
+
+mod error;
+mod listeners;
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+pub use error::ServerError;
+
+use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, QuicNetwork, Setup};
+use crate::ports::{self, Backend};
+use crate::registry::Registry;
+use crate::service::{Limits, Member, SharedCore};
+use crate::settings::Settings;
+use crate::storage::OsDisk;
+use listeners::Listeners;
+
+/// How long a member goes without word from a leader before it sheds its sessions, unless elections take longer.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a stopping member waits for its goodbyes to be sent.
+const FAREWELL: Duration = Duration::from_millis(200);
+
+/// One member, with its data directory locked and its ports bound.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), rollcall::ServerError> {
+/// let server = rollcall::Server::bind(rollcall::settings::Settings::default()).await?;
+/// println!("listening on {}", server.client_address());
+/// server.run(std::future::pending()).await
+/// # }
+/// ```
+pub struct Server {
+    settings: Settings,
+    identity: Identity,
+    listeners: Listeners,
+}
+
+impl Server {
+    pub async fn bind(settings: Settings) -> Result<Server, ServerError> {
+        let listed =
+            settings.cluster.as_ref().map(|list| list.0.iter().map(|(id, at)| (MemberId(*id), at.clone())).collect());
+        let disk = Arc::new(OsDisk::open(&settings.data_dir).map_err(ConsensusError::from)?);
+        let identity = Identity::open(disk, settings.id.map(MemberId), listed)?;
+        let listeners = Listeners::bind(&settings, &identity).await?;
+        Ok(Server { settings, identity, listeners })
+    }
+
+    pub fn id(&self) -> u64 {
+        self.identity.member().0
+    }
+
+    /// The UDP address for clients, with the port that was chosen if 0 was asked for.
+    pub fn client_address(&self) -> SocketAddr {
+        self.listeners.client_address
+    }
+
+    /// The UDP address for other members; none in a cluster of one.
+    pub fn peer_address(&self) -> Option<&str> {
+        self.identity.peer_address()
+    }
+
+    /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
+        let Server { settings, identity, listeners } = self;
+        let backend = Arc::new(Backend { member: OnceLock::new(), registry: Arc::<Registry>::default() });
+        let mut tasks = JoinSet::new();
+        spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
+
+        let mut running = None;
+        let serve = async {
+            running = Some(start_member(&settings, identity, &listeners, &backend, &mut tasks).await?);
+            while let Some(ended) = tasks.join_next().await {
+                ended.map_err(|failure| ServerError::Bug(failure.to_string()))??;
+            }
+            Ok(())
+        };
+        let result = tokio::select! {
+            result = serve => result,
+            () = stop => Ok(()),
+        };
+
+        if let Some(consensus) = running.as_ref().filter(|_| result.is_ok()) {
+            consensus.hand_over().await;
+        }
+        listeners.close();
+        tasks.shutdown().await;
+        if let Some(consensus) = running {
+            consensus.shut_down().await;
+        }
+        drop(tokio::time::timeout(FAREWELL, listeners.until_quiet()).await);
+        result
+    }
+}
+
+type Tasks = JoinSet<Result<(), ConsensusError>>;
+
+fn spawn(tasks: &mut Tasks, task: impl Future<Output = ()> + Send + 'static) {
+    tasks.spawn(async move {
+        task.await;
+        Ok(())
+    });
+}
+
+async fn start_member(
+    settings: &Settings,
+    identity: Identity,
+    listeners: &Listeners,
+    backend: &Backend,
+    tasks: &mut Tasks,
+) -> Result<Arc<Consensus>, ServerError> {
+    let core = SharedCore::new(backend.registry.clone());
+    let (questions, asked) = mpsc::channel(64);
+    let network =
+        listeners.peers.clone().map(|endpoint| QuicNetwork::start(endpoint, listeners.tls.clone())).transpose()?;
+    let client_address = advertised(settings, &identity, listeners.client_address);
+    let setup = Setup {
+        identity,
+        network: network.map(|network| Arc::new(network) as Arc<dyn Network>),
+        clock: Arc::new(|| SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)),
+        replica: core.clone(),
+        questions,
+        heartbeat: settings.heartbeat_interval,
+        snapshot_after: settings.snapshot_after,
+    };
+    let consensus = Consensus::start(setup, tasks).await?;
+    let limits = Limits {
+        min_session_timeout: settings.min_session_timeout,
+        max_session_timeout: settings.max_session_timeout,
+        patience: PATIENCE.max(settings.heartbeat_interval * 30),
+    };
+    let member = Member::new(core, consensus.clone(), limits, client_address);
+    spawn(tasks, member.clone().run(asked));
+    backend.member.get_or_init(|| member);
+    Ok(consensus)
+}
+
+/// Where clients reach this member. One that listens everywhere goes by the name that other members know it by.
+fn advertised(settings: &Settings, identity: &Identity, bound: SocketAddr) -> String {
+    let known_as = identity.peer_address().map(rollcall_sdk::net::host_of).filter(|_| bound.ip().is_unspecified());
+    match settings.advertise.as_deref().or(known_as) {
+        Some(host) if host.contains(':') => format!("[{host}]:{}", bound.port()),
+        Some(host) => format!("{host}:{}", bound.port()),
+        None => bound.to_string(),
+    }
+}

@@ -1,0 +1,105 @@
+//! A port's handle on one connection's session.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rollcall_sdk::wire::{Refusal, Request};
+use tokio::sync::oneshot;
+
+use super::connection::{Grant, Joining, Waiting, WindowExceeded};
+use super::core::Core;
+use super::outbox::{Outbox, Output};
+use super::{Member, Numbering};
+use crate::state::{Action, Attachment, Command};
+
+/// How long a connection that is over may take to write what is left for it.
+const LINGER: Duration = Duration::from_secs(1);
+/// What a command to open or resume a session weighs in a batch.
+const JOIN_BYTES: usize = 256;
+
+/// Dropping it ends the connection and its watches, but not the session.
+pub struct Attached {
+    seat: Seat,
+    pub grant: Grant,
+}
+
+struct Seat {
+    member: Arc<Member>,
+    attachment: Attachment,
+    outbox: Arc<Outbox>,
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.member.core.lock().disconnect(self.attachment);
+    }
+}
+
+impl Attached {
+    pub(super) async fn join(
+        member: Arc<Member>,
+        attachment: Attachment,
+        command: Command,
+        numbering: Numbering,
+    ) -> Result<Self, Refusal> {
+        let seat = Seat { member, attachment, outbox: Arc::default() };
+        let (granted, grant) = oneshot::channel();
+        {
+            let mut core = seat.member.core.lock();
+            core.joining.insert(attachment, Joining { outbox: seat.outbox.clone(), numbering, granted });
+            core.proposals.push(command, JOIN_BYTES);
+        }
+        seat.member.core.proposable.notify_one();
+        Ok(Attached { grant: grant.await.map_err(|_| Refusal::Unavailable)?, seat })
+    }
+
+    /// Takes the connection's next request, which was `size` bytes long. It waits while too much is unanswered.
+    pub async fn submit(&self, request: Request, size: usize) {
+        let Seat { member, attachment, outbox } = &self.seat;
+        if !matches!(request, Request::Ping | Request::Acknowledge(_)) {
+            outbox.make_room(size).await;
+        }
+        // Later requests are held back meanwhile, so that no later write can overtake a read.
+        if matches!(request, Request::Sync) && member.catch_up().await.is_err() {
+            return member.core.lock().disconnect(*attachment);
+        }
+
+        let mut core = member.core.lock();
+        let Core { state, connections, watches, proposals, liveness, .. } = &mut *core;
+        let Some(connection) = connections.get_mut(attachment) else { return };
+        liveness.hear(*attachment, connection.session, matches!(request, Request::Ping));
+        let proposal = match request {
+            Request::Ping => return member.core.pinged.notify_one(),
+            Request::Acknowledge(writes) => return connection.acknowledge(writes),
+            Request::Write(operations) => connection.write(Action::Transact(operations), state),
+            Request::Close => connection.write(Action::Close, state),
+            Request::Read(read) => {
+                connection.enqueue(Waiting::Read(read));
+                Ok(None)
+            }
+            Request::Sync => {
+                connection.enqueue(Waiting::Nothing);
+                Ok(None)
+            }
+        };
+        match proposal {
+            Ok(None) => connection.answer_what_is_ready(state, watches),
+            Ok(Some(command)) => {
+                proposals.push(command, size);
+                member.core.proposable.notify_one();
+            }
+            Err(WindowExceeded) => core.disconnect(*attachment),
+        }
+    }
+
+    /// What to write next, in order; none once the connection is over.
+    pub async fn outputs(&self) -> Option<Vec<Output>> {
+        self.seat.outbox.take().await
+    }
+
+    /// Returns when the port should give up on writing: the connection has been over for a while.
+    pub async fn abandoned(&self) {
+        self.seat.outbox.until_closed().await;
+        tokio::time::sleep(LINGER).await;
+    }
+}

@@ -1,0 +1,179 @@
+//! The state, and everything that must move in step with it. One lock covers it all, so that reading a node,
+//! setting its watch and queueing the reply are one step with respect to applying a command.
+
+use std::io;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use parking_lot::{Mutex, MutexGuard};
+use rollcall_sdk::model::{Event, EventKind, Path, Permissions, WatchTable};
+use rollcall_sdk::{Cause, wire};
+use tokio::sync::Notify;
+
+use super::clocks::SessionClocks;
+use super::connection::{Connection, Joining};
+use super::liveness::Liveness;
+use super::outbox::Output;
+use super::proposals::{Batch, Proposals};
+use crate::consensus::Replica;
+use crate::state::{AccessList, Attachment, Change, ChangeKind, Effect, State};
+
+/// Derives something from the state. It is called with the lock held.
+pub trait Observer: Send + Sync {
+    /// One command has made these changes.
+    fn changed(&self, state: &State, changes: &[Change]);
+    /// A batch of commands is done.
+    fn advanced(&self);
+    /// The state has jumped to a snapshot's.
+    fn replaced(&self, state: &State);
+}
+
+#[derive(Default)]
+pub(super) struct Core {
+    pub state: State,
+    pub joining: AHashMap<Attachment, Joining>,
+    pub connections: AHashMap<Attachment, Connection>,
+    pub watches: WatchTable<Attachment>,
+    pub proposals: Proposals,
+    pub liveness: Liveness,
+    /// Only while this member leads.
+    pub clocks: Option<SessionClocks>,
+}
+
+pub struct SharedCore {
+    core: Mutex<Core>,
+    observer: Arc<dyn Observer>,
+    pub(super) proposable: Notify,
+    pub(super) pinged: Notify,
+    pub(super) confirmation_wanted: Notify,
+}
+
+impl SharedCore {
+    pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
+        let (proposable, pinged, confirmation_wanted) = Default::default();
+        Arc::new(SharedCore { core: Mutex::default(), observer, proposable, pinged, confirmation_wanted })
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, Core> {
+        self.core.lock()
+    }
+}
+
+impl Replica for SharedCore {
+    fn apply(&self, time: i64, batch: &[u8]) -> io::Result<()> {
+        let batch: Batch = wire::decode(batch)?;
+        let mut core = self.lock();
+        let mut changes = Vec::new();
+        for command in batch.commands {
+            let effect = core.state.apply(time, command, &mut changes);
+            // An event goes before any reply that shows its change.
+            core.fire_watches(&changes);
+            self.observer.changed(&core.state, &changes);
+            changes.clear();
+            if let Some(effect) = effect {
+                core.take_effect(effect);
+            }
+        }
+        self.observer.advanced();
+        if batch.id.is_some_and(|id| core.proposals.applied(id)) {
+            self.proposable.notify_one();
+        }
+        Ok(())
+    }
+
+    fn capture(&self) -> State {
+        self.lock().state.clone()
+    }
+
+    /// Connections would miss the events of the skipped changes, so their clients must come again.
+    fn replace(&self, state: State) {
+        let mut core = self.lock();
+        core.shed();
+        (core.state, core.clocks) = (state, None);
+        self.observer.replaced(&core.state);
+    }
+}
+
+impl Core {
+    fn fire_watches(&mut self, changes: &[Change]) {
+        for change in changes {
+            if self.watches.is_empty() {
+                return;
+            }
+            let kind = match change.kind {
+                ChangeKind::Created => EventKind::Created,
+                ChangeKind::Deleted(_) => EventKind::Deleted,
+                ChangeKind::DataSet => EventKind::DataChanged,
+                ChangeKind::AclSet => continue,
+            };
+            self.fire(kind, &change.path, &change.acl);
+            if let Some((parent, acl)) = change.path.parent().zip(change.parent_acl.as_ref()) {
+                self.fire(EventKind::ChildrenChanged, parent, acl);
+            }
+        }
+    }
+
+    /// A watcher who may not read the node is not told, though its one-shot watch is used up.
+    fn fire(&mut self, kind: EventKind, path: &str, acl: &AccessList) {
+        let mut shared_path = None;
+        for attachment in self.watches.fire(kind, path) {
+            let Some(connection) = self.connections.get(&attachment) else { continue };
+            if connection.caller.may(Permissions::READ, acl) {
+                let path = shared_path.get_or_insert_with(|| Path::from(path)).clone();
+                connection.outbox.push(Output::Event(Some(self.state.zxid()), Event { kind, path }));
+            }
+        }
+    }
+
+    fn take_effect(&mut self, effect: Effect) {
+        match effect {
+            Effect::Attached { session: id, attachment, fenced } => {
+                if let Some(older) = fenced {
+                    self.disconnect(older);
+                }
+                let Some(session) = self.state.session(id) else { return };
+                if let Some(clocks) = &mut self.clocks {
+                    clocks.start(id, session);
+                }
+                if let Some(joining) = self.joining.remove(&attachment) {
+                    self.connections
+                        .extend(joining.complete(id, session, self.state.zxid()).map(|joined| (attachment, joined)));
+                }
+            }
+            Effect::ResumeLost { attachment } => self.disconnect(attachment),
+            Effect::Wrote { attachment } => {
+                if let Some(connection) = self.connections.get_mut(&attachment) {
+                    connection.answer_what_is_ready(&self.state, &mut self.watches);
+                }
+            }
+            Effect::Ended { session, attachment, cause } => {
+                if let Some(clocks) = &mut self.clocks {
+                    clocks.stop(session);
+                }
+                if let Some(connection) = self.connections.get(&attachment).filter(|_| cause == Cause::SessionClosed) {
+                    connection.outbox.push(Output::Reply(self.state.zxid(), wire::Answer::Done));
+                }
+                self.disconnect(attachment);
+            }
+        }
+    }
+
+    /// Ends a connection. Its session lives on.
+    pub fn disconnect(&mut self, attachment: Attachment) {
+        self.joining.remove(&attachment);
+        if let Some(connection) = self.connections.remove(&attachment) {
+            connection.outbox.close();
+            self.watches.remove_watcher(attachment);
+        }
+    }
+
+    /// Ends every connection, so that the clients move. Writes of theirs that were proposed may still be applied,
+    /// until their sessions have been resumed.
+    pub fn shed(&mut self) {
+        self.joining.clear();
+        self.connections.drain().for_each(|(_, connection)| connection.outbox.close());
+        self.watches = WatchTable::default();
+        self.proposals.abandon();
+        self.liveness.abandon();
+    }
+}

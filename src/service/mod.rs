@@ -1,0 +1,124 @@
+//! One member's duties to its clients, whatever their protocol: sessions, request order, watches and liveness.
+
+mod attached;
+mod clocks;
+mod connection;
+mod core;
+mod leading;
+mod liveness;
+mod outbox;
+mod proposals;
+mod questions;
+mod reads;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rollcall_sdk::model::{ClusterId, Password, SessionId};
+use rollcall_sdk::wire::Refusal;
+use tokio::sync::{mpsc, oneshot};
+
+pub use self::core::{Observer, SharedCore};
+pub use attached::Attached;
+pub use outbox::Output;
+
+use crate::consensus::{Consensus, Question};
+use crate::state::{Attachment, Caller, Command, Holder, State};
+
+pub struct Limits {
+    pub min_session_timeout: Duration,
+    pub max_session_timeout: Duration,
+    /// How long the member goes without word from a leader before it sheds its sessions.
+    pub patience: Duration,
+}
+
+/// A client's request for a session.
+pub struct Application {
+    pub caller: Caller,
+    pub timeout: Duration,
+    pub resume: Option<(SessionId, Password)>,
+    pub numbering: Numbering,
+}
+
+/// Who numbers a connection's writes.
+#[derive(Clone, Copy)]
+pub enum Numbering {
+    /// The client, which sends writes again from this number on and acknowledges their outcomes.
+    Client(u64),
+    /// The member, for a client that never sends a write twice.
+    Member,
+}
+
+pub struct Member {
+    core: Arc<SharedCore>,
+    consensus: Arc<Consensus>,
+    limits: Limits,
+    /// Where clients reach this member.
+    client_address: String,
+}
+
+impl Member {
+    pub fn new(core: Arc<SharedCore>, consensus: Arc<Consensus>, limits: Limits, client_address: String) -> Arc<Self> {
+        Arc::new(Member { core, consensus, limits, client_address })
+    }
+
+    /// Does the member's background work, for ever.
+    pub async fn run(self: Arc<Self>, questions: mpsc::Receiver<Question>) {
+        let mut duties = tokio::task::JoinSet::new();
+        duties.spawn(proposals::run(self.clone()));
+        duties.spawn(liveness::report(self.clone()));
+        duties.spawn(liveness::shed(self.clone()));
+        duties.spawn(leading::run(self.clone()));
+        duties.spawn(questions::answer(self, questions));
+        if let Some(Err(failure)) = duties.join_next().await
+            && failure.is_panic()
+        {
+            std::panic::resume_unwind(failure.into_panic());
+        }
+    }
+
+    pub fn cluster(&self) -> ClusterId {
+        self.consensus.cluster()
+    }
+
+    /// Looks at the state between two commands.
+    pub fn with_state<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&self.core.lock().state)
+    }
+
+    /// Whether a leader with a quorum has recently confirmed that this member is up to date.
+    pub fn is_serving(&self) -> bool {
+        self.core.lock().liveness.is_in_touch(self.limits.patience)
+    }
+
+    /// Waits until this member has applied all that was committed before the call.
+    pub async fn catch_up(&self) -> Result<(), Refusal> {
+        let (waiter, caught_up) = oneshot::channel();
+        self.core.lock().liveness.await_confirmation(waiter);
+        self.core.confirmation_wanted.notify_one();
+        caught_up.await.map_err(|_| Refusal::Unavailable)
+    }
+
+    /// Opens a session, or takes one over from its last connection.
+    pub async fn attach(self: &Arc<Self>, application: Application) -> Result<Attached, Refusal> {
+        if !self.is_serving() {
+            return Err(Refusal::Unavailable);
+        }
+        let timeout = application.timeout.clamp(self.limits.min_session_timeout, self.limits.max_session_timeout);
+        let attachment = Attachment(rand::random());
+        let holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
+        let command = match application.resume {
+            None => Command::Open { password: Password(rand::random()), holder },
+            Some((session, password)) => {
+                // Only a member that is up to date may say that a session is gone.
+                self.catch_up().await?;
+                let seen = self.with_state(|state| {
+                    let known = state.session(session).filter(|known| known.password.matches(&password));
+                    known.map(|known| known.holder.attachment)
+                });
+                Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
+            }
+        };
+        Attached::join(self.clone(), attachment, command, application.numbering).await
+    }
+}

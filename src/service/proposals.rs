@@ -1,0 +1,182 @@
+//! Gathers commands into batches, and sends each to the leader until this member has applied it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use rollcall_sdk::wire;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::Member;
+use crate::consensus::Term;
+use crate::state::Command;
+
+/// Whatever queues while these are out forms the next batch, so batches grow with the load and no timer is needed.
+const MAX_BATCHES_OUT: usize = 2;
+const BATCH_BYTES: usize = 512 << 10;
+/// Only a batch that was lost without a change of leader waits this long.
+const RESEND_AFTER: Duration = Duration::from_millis(400);
+const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
+
+/// One log entry.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Batch {
+    /// None for the leader's own batches, which are never sent again.
+    pub id: Option<BatchId>,
+    pub commands: Vec<Command>,
+}
+
+impl Batch {
+    pub fn encode(&self, expected_bytes: usize) -> Bytes {
+        let mut bytes = Vec::with_capacity(expected_bytes + 64 * (self.commands.len() + 1));
+        wire::encode(&mut bytes, self);
+        bytes.into()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct BatchId {
+    /// Random for each run of a member.
+    origin: u64,
+    number: u64,
+}
+
+pub(super) struct Proposals {
+    queued: VecDeque<(Command, usize)>,
+    unapplied: VecDeque<(BatchId, Bytes)>,
+    /// How many of `unapplied` the current leader has been sent.
+    sent: usize,
+    next_id: BatchId,
+    /// Since when the oldest unapplied batch has been waited for.
+    waiting_since: Instant,
+}
+
+impl Default for Proposals {
+    fn default() -> Self {
+        let (queued, unapplied) = Default::default();
+        let next_id = BatchId { origin: rand::random(), number: 0 };
+        Proposals { queued, unapplied, sent: 0, next_id, waiting_since: Instant::now() }
+    }
+}
+
+impl Proposals {
+    pub fn push(&mut self, command: Command, size: usize) {
+        self.queued.push_back((command, size));
+    }
+
+    /// Notes that a batch was applied, and returns whether there is now something to send. A batch counts only
+    /// once all before it have: one that overtook a lost batch may have had writes fall away as out of turn.
+    pub fn applied(&mut self, id: BatchId) -> bool {
+        match self.unapplied.iter().position(|(unapplied, _)| *unapplied == id) {
+            None => return false,
+            Some(0) => {
+                self.unapplied.pop_front();
+                (self.sent, self.waiting_since) = (self.sent.saturating_sub(1), Instant::now());
+            }
+            Some(_) => self.sent = 0,
+        }
+        !self.queued.is_empty() || self.sent < self.unapplied.len()
+    }
+
+    pub fn abandon(&mut self) {
+        self.queued.clear();
+        self.unapplied.clear();
+        self.sent = 0;
+    }
+
+    fn next_to_send(&mut self) -> Option<Bytes> {
+        if self.sent == self.unapplied.len() && self.sent < MAX_BATCHES_OUT && !self.queued.is_empty() {
+            self.seal();
+        }
+        let (_, batch) = self.unapplied.get(self.sent)?;
+        if self.sent == 0 {
+            self.waiting_since = Instant::now();
+        }
+        self.sent += 1;
+        Some(batch.clone())
+    }
+
+    fn seal(&mut self) {
+        let (mut commands, mut bytes) = (Vec::new(), 0);
+        while bytes < BATCH_BYTES
+            && let Some((command, size)) = self.queued.pop_front()
+        {
+            commands.push(command);
+            bytes += size;
+        }
+        self.unapplied.push_back((self.next_id, Batch { id: Some(self.next_id), commands }.encode(bytes)));
+        self.next_id.number += 1;
+    }
+
+    fn is_overdue(&self) -> bool {
+        !self.unapplied.is_empty() && self.waiting_since.elapsed() >= RESEND_AFTER
+    }
+}
+
+/// Each new leader is sent all that is unapplied. The state ignores repeats, so clients notice no election.
+pub(super) async fn run(member: Arc<Member>) {
+    let mut terms = member.consensus.term();
+    loop {
+        let term = *terms.borrow_and_update();
+        let send = async {
+            if let Some(term) = term {
+                send_to(&member, term).await;
+            }
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        };
+        tokio::select! {
+            () = send => {}
+            Ok(()) = terms.changed() => {}
+        }
+    }
+}
+
+/// Returns when the way to the leader has failed, or a batch seems lost.
+async fn send_to(member: &Member, term: Term) {
+    let Ok(mut proposer) = member.consensus.proposer(term).await else { return };
+    member.core.lock().proposals.sent = 0;
+    let mut checks = tokio::time::interval_at(Instant::now() + RESEND_AFTER, RESEND_AFTER / 4);
+    checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+    loop {
+        let next = member.core.lock().proposals.next_to_send();
+        match next {
+            Some(batch) => {
+                if proposer.propose(batch).await.is_err() {
+                    return;
+                }
+            }
+            None => tokio::select! {
+                () = member.core.proposable.notified() => {}
+                _ = checks.tick() => if member.core.lock().proposals.is_overdue() {
+                    return;
+                }
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn send_one(proposals: &mut Proposals) -> Option<BatchId> {
+        wire::decode::<Batch>(&proposals.next_to_send()?).unwrap().id
+    }
+
+    #[test]
+    fn a_batch_that_overtakes_a_lost_one_is_sent_again_after_it() {
+        let mut proposals = Proposals::default();
+        let mut propose = || {
+            proposals.push(Command::Reap { path: "/a".into() }, 1);
+            send_one(&mut proposals).unwrap()
+        };
+        let (lost, overtaker) = (propose(), propose());
+        assert!(proposals.applied(overtaker));
+        assert!([send_one(&mut proposals), send_one(&mut proposals)] == [Some(lost), Some(overtaker)]);
+        proposals.applied(lost);
+        proposals.applied(overtaker);
+        assert!(proposals.unapplied.is_empty() && send_one(&mut proposals).is_none());
+    }
+}

@@ -1,0 +1,86 @@
+//! The rules of reads, and of the watches that they set.
+
+use rollcall_sdk::model::{Event, EventKind, NodeError, Path, Permissions, WatchKind, WatchTable, Zxid};
+use rollcall_sdk::wire::{Answer, Read};
+
+use super::outbox::{Outbox, Output};
+use crate::state::{Attachment, Caller, Children, Node, State};
+
+pub(super) struct Reader<'a> {
+    pub state: &'a State,
+    pub watches: &'a mut WatchTable<Attachment>,
+    pub watcher: Attachment,
+    pub caller: &'a Caller,
+    pub outbox: &'a Outbox,
+}
+
+impl<'a> Reader<'a> {
+    pub fn read(&mut self, read: &Read) -> Result<Answer<Children>, NodeError> {
+        Ok(match read {
+            Read::Exists { path, watch } => {
+                let stat = match self.permitted(path, Permissions::READ) {
+                    Err(NodeError::NoNode) => None,
+                    found => Some(found?.stat()),
+                };
+                self.watch_if(*watch, path, WatchKind::Data);
+                Answer::Stat(stat)
+            }
+            Read::Get { path, watch } => {
+                let node = self.permitted(path, Permissions::READ)?;
+                self.watch_if(*watch, path, WatchKind::Data);
+                Answer::Data(node.data().cloned(), node.stat())
+            }
+            Read::Children { path, watch } => {
+                let node = self.permitted(path, Permissions::READ)?;
+                self.watch_if(*watch, path, WatchKind::Children);
+                Answer::Children(node.children().clone(), node.stat())
+            }
+            Read::Acl { path } => {
+                let node = self.permitted(path, Permissions::READ | Permissions::ADMIN)?;
+                Answer::Acl(node.acl().shown_to(self.caller), node.stat())
+            }
+            Read::AddWatch { path, recursive } => {
+                self.watches.add(
+                    self.watcher,
+                    path,
+                    if *recursive { WatchKind::Recursive } else { WatchKind::Persistent },
+                );
+                Answer::Done
+            }
+            Read::RemoveWatch { path, kind } => {
+                if !self.watches.contains(self.watcher, path, (*kind).into()) {
+                    return Err(NodeError::NoWatcher);
+                }
+                self.watches.remove(self.watcher, path, (*kind).into());
+                Answer::Done
+            }
+            Read::RestoreWatches { since, watches } => {
+                watches.iter().for_each(|(path, kind)| self.restore(path, *kind, *since));
+                Answer::Done
+            }
+        })
+    }
+
+    fn permitted(&self, path: &str, wanted: Permissions) -> Result<&'a Node, NodeError> {
+        let node = self.state.tree().get(path).ok_or(NodeError::NoNode)?;
+        self.caller.require(wanted, node.acl()).map(|()| node)
+    }
+
+    fn watch_if(&mut self, wanted: bool, path: &Path, kind: WatchKind) {
+        if wanted {
+            self.watches.add(self.watcher, path, kind);
+        }
+    }
+
+    /// Sets the watch again, or fires it if what it waited for happened while the client was away.
+    fn restore(&mut self, path: &Path, kind: WatchKind, since: Zxid) {
+        let missed = match (kind, self.state.tree().get(path).map(Node::stat)) {
+            (WatchKind::Data | WatchKind::Children, None) => EventKind::Deleted,
+            (WatchKind::Data, Some(stat)) if stat.mzxid > since => EventKind::DataChanged,
+            (WatchKind::Children, Some(stat)) if stat.pzxid > since => EventKind::ChildrenChanged,
+            (WatchKind::Creation, Some(_)) => EventKind::Created,
+            _ => return self.watches.add(self.watcher, path, kind),
+        };
+        self.outbox.push(Output::Event(None, Event { kind: missed, path: path.clone() }));
+    }
+}

@@ -1,0 +1,7 @@
+//! Tests of the whole: real server processes, disks and QUIC, driven through the SDK and the command line.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod failover;
+mod membership;
+mod support;

@@ -1,0 +1,175 @@
+use std::path::PathBuf;
+use std::process::Command;
+
+use rollcall_sdk::{Client, Config, ConnectionState, MemberReport, MemberRole, Registry, cluster_status};
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use super::{PATIENCE, Port, Process, eventually, rollcall};
+
+/// One member: its ports and disk, and its process while it runs.
+pub struct Node {
+    pub process: Option<Process>,
+    pub port: Port,
+    pub peer_port: Port,
+    pub arguments: Vec<String>,
+    home: TempDir,
+}
+
+impl Node {
+    pub fn data_dir(&self) -> PathBuf {
+        self.home.path().join("data")
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = rollcall(["serve", "--listen", &self.port.address()]);
+        command.arg("--data-dir").arg(self.data_dir()).args(&self.arguments);
+        command
+    }
+
+    pub fn start(&mut self) -> &mut Process {
+        assert!(self.process.is_none(), "it is running");
+        self.process.insert(Process::spawn(self.command()))
+    }
+
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    /// SIGTERM. Returns the process, which has ended well.
+    pub async fn stop(&mut self) -> Process {
+        let mut process = self.process.take().unwrap();
+        process.signal(Signal::TERM);
+        assert!(process.exit().await.success());
+        process
+    }
+
+    pub fn wipe(&mut self) {
+        self.kill();
+        std::fs::remove_dir_all(self.data_dir()).unwrap();
+    }
+
+    pub fn process(&self) -> &Process {
+        self.process.as_ref().unwrap()
+    }
+}
+
+/// Real server processes on loopback. `nodes[i]` has the id `i + 1`.
+pub struct Cluster {
+    pub nodes: Vec<Node>,
+    /// Adds what every client needs, such as certificates.
+    pub configure: Box<dyn Fn(Config) -> Config + Send + Sync>,
+}
+
+impl Cluster {
+    /// Members that have not been started.
+    pub fn plan(size: usize, arguments: &[&str]) -> Cluster {
+        let node = |_| Node {
+            process: None,
+            port: Port::reserve(),
+            peer_port: Port::reserve(),
+            arguments: arguments.iter().map(ToString::to_string).collect(),
+            home: TempDir::new().unwrap(),
+        };
+        let mut nodes: Vec<_> = (0..size).map(node).collect();
+        if size > 1 {
+            let list: Vec<_> =
+                nodes.iter().zip(1..).map(|(node, id)| format!("{id}={}", node.peer_port.address())).collect();
+            for (node, id) in nodes.iter_mut().zip(1..) {
+                node.arguments.extend([format!("--id={id}"), format!("--cluster={}", list.join(","))]);
+            }
+        }
+        Cluster { nodes, configure: Box::new(|config| config) }
+    }
+
+    pub async fn start(size: usize) -> Cluster {
+        Cluster::start_with(size, &[]).await
+    }
+
+    pub async fn start_with(size: usize, arguments: &[&str]) -> Cluster {
+        let mut cluster = Cluster::plan(size, arguments);
+        cluster.start_all().await;
+        cluster
+    }
+
+    /// Starts every member that is not running, and waits until all serve.
+    pub async fn start_all(&mut self) {
+        for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
+            node.start();
+        }
+        for index in 0..self.nodes.len() {
+            eventually("a member to serve", async || self.report(index).await.filter(|report| report.serving)).await;
+        }
+    }
+
+    pub fn kill_all(&mut self) {
+        self.nodes.iter().flat_map(|node| &node.process).for_each(|process| process.signal(Signal::KILL));
+        self.nodes.iter_mut().for_each(Node::kill);
+    }
+
+    /// What a member says of itself; none if it does not answer.
+    pub async fn report(&self, index: usize) -> Option<MemberReport> {
+        cluster_status(self.config_for(index)).await.ok()?.members.swap_remove(index).report
+    }
+
+    /// The index of the member that leads and serves.
+    pub async fn leader(&self) -> usize {
+        eventually("a leader", async || {
+            let members = cluster_status(self.config()).await.ok()?.members;
+            let leads = |report: &MemberReport| report.role == MemberRole::Leader && report.serving;
+            members.iter().position(|member| member.report.as_ref().is_some_and(leads))
+        })
+        .await
+    }
+
+    /// The indexes of all members but one.
+    pub fn others(&self, index: usize) -> Vec<usize> {
+        (0..self.nodes.len()).filter(|other| *other != index).collect()
+    }
+
+    /// The index of the member that holds the client's session.
+    pub async fn member_of(&self, client: &Client) -> usize {
+        eventually("a connection", async || match client.state() {
+            ConnectionState::Connected { server, .. } => {
+                self.nodes.iter().position(|node| node.port.number == server.port())
+            }
+            _ => None,
+        })
+        .await
+    }
+
+    pub fn servers(&self) -> String {
+        self.nodes.iter().map(|node| node.port.address()).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn config(&self) -> Config {
+        (self.configure)(Config::new(self.servers()).connect_timeout(PATIENCE))
+    }
+
+    /// For a client that knows only one member.
+    pub fn config_for(&self, index: usize) -> Config {
+        (self.configure)(Config::new(self.nodes[index].port.address()).connect_timeout(PATIENCE))
+    }
+
+    pub async fn client(&self) -> Client {
+        Client::connect(self.config()).await.unwrap()
+    }
+
+    pub async fn client_of(&self, index: usize) -> Client {
+        Client::connect(self.config_for(index)).await.unwrap()
+    }
+
+    /// A client that knows every member, and is connected to this one.
+    pub async fn client_starting_on(&self, index: usize) -> Client {
+        eventually("a client to choose the member", async || {
+            let client = self.client().await;
+            (self.member_of(&client).await == index).then_some(client)
+        })
+        .await
+    }
+
+    pub async fn registry(&self) -> Registry {
+        self.client().await.into()
+    }
+}

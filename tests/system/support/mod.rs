@@ -1,0 +1,71 @@
+//! What the tests, and the benchmarks, have in common.
+
+#![allow(dead_code, unused_imports, reason = "the tests and the benchmarks each use a part")]
+
+mod cluster;
+mod ports;
+mod process;
+mod relay;
+
+use std::time::Duration;
+
+pub use cluster::{Cluster, Node};
+pub use ports::Port;
+pub use process::{Process, rollcall};
+pub use relay::Relay;
+use rollcall_sdk::{Client, ConnectionState, ServiceUrl, SessionId, Subscription};
+
+/// Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Awaits something that must happen.
+pub async fn within<T>(what: &str, future: impl IntoFuture<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.unwrap_or_else(|_| panic!("timed out waiting for {what}"))
+}
+
+/// Polls until there is a value.
+pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
+    within(what, async {
+        loop {
+            if let Some(value) = look().await {
+                return value;
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    })
+    .await
+}
+
+/// Polls until the condition holds.
+pub async fn until(what: &str, mut condition: impl FnMut() -> bool) {
+    eventually(what, async || condition().then_some(())).await;
+}
+
+/// The client's session, once a member holds it.
+pub async fn session_of(client: &Client) -> SessionId {
+    eventually("a session", async || match client.state() {
+        ConnectionState::Connected { session, .. } => Some(session),
+        _ => None,
+    })
+    .await
+}
+
+/// The addresses in a subscription's list, sorted.
+pub fn addresses(subscription: &Subscription) -> Vec<String> {
+    let mut addresses: Vec<_> = subscription.providers().iter().map(ServiceUrl::address).collect();
+    addresses.sort();
+    addresses
+}
+
+/// A provider's URL as Dubbo 3.3 writes it, in group `eu` at version `1.0.0`. Its node name has about 400 bytes.
+/// The address is data: nothing connects to it.
+pub fn dubbo_url(service: &str, number: usize) -> ServiceUrl {
+    let host = format!("10.{}.{}.{}", number >> 16 & 255, number >> 8 & 255, number & 255);
+    let text = format!(
+        "dubbo://{host}:20880/{service}?application=stock&deprecated=false&dubbo=2.0.2&dynamic=true&generic=false\
+         &group=eu&interface={service}&methods=get,put&prefer.serialization=hessian2,fastjson2&release=3.3.1\
+         &side=provider&timestamp={}&version=1.0.0&weight=100",
+        1_730_000_000_000 + number
+    );
+    text.parse().unwrap()
+}

@@ -1,0 +1,70 @@
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use tokio::net::UdpSocket;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Carries UDP between clients and one server, and can silently drop it in either direction.
+pub struct Relay {
+    pub address: String,
+    drops: Arc<Drops>,
+    _task: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+struct Drops {
+    requests: AtomicBool,
+    replies: AtomicBool,
+}
+
+impl Relay {
+    pub async fn to(server: String) -> Relay {
+        let front = Arc::new(UdpSocket::bind("127.0.0.1:0").await.unwrap());
+        let (address, drops) = (front.local_addr().unwrap().to_string(), Arc::<Drops>::default());
+        Relay {
+            address,
+            drops: drops.clone(),
+            _task: AbortOnDropHandle::new(tokio::spawn(carry(front, server, drops))),
+        }
+    }
+
+    pub fn cut(&self) {
+        self.drops.requests.store(true, SeqCst);
+        self.drop_replies();
+    }
+
+    pub fn drop_replies(&self) {
+        self.drops.replies.store(true, SeqCst);
+    }
+
+    pub fn mend(&self) {
+        self.drops.requests.store(false, SeqCst);
+        self.drops.replies.store(false, SeqCst);
+    }
+}
+
+async fn carry(front: Arc<UdpSocket>, server: String, drops: Arc<Drops>) {
+    let (mut backs, mut returns, mut packet) = (HashMap::new(), JoinSet::new(), vec![0; 1 << 16]);
+    while let Ok((length, client)) = front.recv_from(&mut packet).await {
+        let back = backs.entry(client).or_insert_with(|| {
+            let back = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+            back.set_nonblocking(true).unwrap();
+            let back = Arc::new(UdpSocket::from_std(back).unwrap());
+            let (from, front, drops) = (back.clone(), front.clone(), drops.clone());
+            returns.spawn(async move {
+                let mut packet = vec![0; 1 << 16];
+                while let Ok(length) = from.recv(&mut packet).await {
+                    if !drops.replies.load(SeqCst) {
+                        let _ = front.send_to(&packet[..length], client).await;
+                    }
+                }
+            });
+            back
+        });
+        if !drops.requests.load(SeqCst) {
+            let _ = back.send_to(&packet[..length], &server).await;
+        }
+    }
+}
