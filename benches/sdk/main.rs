@@ -1,0 +1,58 @@
+//! Times the SDK against three real members on loopback: `cargo bench --bench sdk [-- NAME...]`.
+//!
+//! Every scenario gets a fresh cluster with default settings, and checks its results as well as timing them.
+
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
+
+mod fan_out;
+mod reads;
+mod registration;
+#[path = "../../tests/system/support/mod.rs"]
+mod support;
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use rollcall_sdk::Registry;
+use support::Cluster;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let scenarios: [(&str, LocalBoxFuture<()>); _] = [
+        ("register-64x16", registration::churn(64, 16).boxed_local()),
+        ("register-64x1", registration::churn(64, 1).boxed_local()),
+        ("register-1x1", registration::churn(1, 1).boxed_local()),
+        ("register-fill", registration::fill(100_000).boxed_local()),
+        ("fan-out-10", fan_out::run(10).boxed_local()),
+        ("fan-out-1000", fan_out::run(1000).boxed_local()),
+        ("fan-out-5000", fan_out::run(5000).boxed_local()),
+        ("reads", reads::tree().boxed_local()),
+        ("picks", reads::picks().boxed_local()),
+    ];
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, scenario) in scenarios {
+        if wanted.is_empty() || wanted.iter().any(|prefix| name.starts_with(prefix)) {
+            println!("{name}");
+            scenario.await;
+        }
+    }
+}
+
+/// Sessions of their own, spread evenly over the members.
+async fn sessions(cluster: &Cluster, count: usize) -> Vec<Registry> {
+    let mut sessions = Vec::new();
+    for number in 0..count {
+        let config = cluster.config_for(number % cluster.nodes.len()).session_timeout(Duration::from_secs(6));
+        sessions.push(Registry::connect(config).await.unwrap());
+    }
+    sessions
+}
+
+fn percentile(samples: &mut [Duration], percent: usize) -> Duration {
+    samples.sort_unstable();
+    samples[(samples.len() - 1) * percent / 100]
+}

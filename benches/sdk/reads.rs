@@ -1,0 +1,53 @@
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+use rollcall_sdk::{Client, Registry};
+
+use crate::sessions;
+use crate::support::{Cluster, dubbo_url};
+
+const DURATION: Duration = Duration::from_secs(3);
+const LIST: &str = "/dubbo/com.acme.Stock/providers";
+
+pub async fn tree() {
+    let cluster = Cluster::start(3).await;
+    let writer = cluster.registry().await;
+    let _providers = try_join_all((0..100).map(|number| writer.register(dubbo_url("com.acme.Stock", number)))).await.unwrap();
+    writer.client().create("/setting").data(vec![7; 100]).await.unwrap();
+    let sessions = sessions(&cluster, 64).await;
+    let gets = rate(&sessions, |client| async move { assert_eq!(client.get("/setting").await.unwrap().0.len(), 100) }).await;
+    let lists = rate(&sessions, |client| async move { assert_eq!(client.children(LIST).await.unwrap().0.len(), 100) }).await;
+    println!("  {gets} gets/s; {lists} lists of 100 providers/s");
+}
+
+/// With 16 in flight on each session.
+async fn rate<F: Future<Output = ()> + Send + 'static>(sessions: &[Registry], read: fn(Client) -> F) -> u64 {
+    let started = Instant::now();
+    let lanes = sessions.iter().cycle().take(sessions.len() * 16).cloned().map(|registry| {
+        tokio::spawn(async move {
+            let mut count = 0;
+            while started.elapsed() < DURATION {
+                read(registry.client().clone()).await;
+                count += 1;
+            }
+            count
+        })
+    });
+    let total: u64 = try_join_all(lanes).await.unwrap().into_iter().sum();
+    (total as f64 / started.elapsed().as_secs_f64()) as u64
+}
+
+pub async fn picks() {
+    const PICKS: u32 = 2_000_000;
+    let cluster = Cluster::start(3).await;
+    let registry = cluster.registry().await;
+    for length in [10, 10_000] {
+        let service = format!("com.acme.Of{length}");
+        let _providers = try_join_all((0..length).map(|number| registry.register(dubbo_url(&service, number)))).await.unwrap();
+        let subscription = registry.subscribe(service).group("eu").version("1.0.0").await.unwrap();
+        let started = Instant::now();
+        (0..PICKS).for_each(|_| drop(black_box(subscription.pick().unwrap())));
+        println!("  a pick among {length} takes {:?}", started.elapsed() / PICKS);
+    }
+}
