@@ -16,7 +16,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 pub async fn run(list_length: usize) {
     let cluster = Cluster::start(3).await;
     let registry = cluster.registry().await;
-    let mut providers = try_join_all((0..list_length).map(|number| registry.register(dubbo_url(SERVICE, number)))).await.unwrap();
+    let mut providers =
+        try_join_all((0..list_length).map(|number| registry.register(dubbo_url(SERVICE, number)))).await.unwrap();
 
     let (told, mut all_told) = mpsc::unbounded_channel();
     let mut subscriptions = Vec::new();
@@ -58,5 +59,7 @@ pub async fn run(list_length: usize) {
         assert!(list.len() == list_length && list.iter().any(|url| url == newest));
     }
     let (median, worst) = (percentile(&mut times, 50), percentile(&mut times, 100));
-    println!("  {CONSUMERS} consumers know after {median:.1?} (worst {worst:.1?}); subscribing takes {subscribing:.2?}");
+    println!(
+        "  {CONSUMERS} consumers know after {median:.1?} (worst {worst:.1?}); subscribing takes {subscribing:.2?}"
+    );
 }

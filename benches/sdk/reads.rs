@@ -13,11 +13,14 @@ const LIST: &str = "/dubbo/com.acme.Stock/providers";
 pub async fn tree() {
     let cluster = Cluster::start(3).await;
     let writer = cluster.registry().await;
-    let _providers = try_join_all((0..100).map(|number| writer.register(dubbo_url("com.acme.Stock", number)))).await.unwrap();
+    let _providers =
+        try_join_all((0..100).map(|number| writer.register(dubbo_url("com.acme.Stock", number)))).await.unwrap();
     writer.client().create("/setting").data(vec![7; 100]).await.unwrap();
     let sessions = sessions(&cluster, 64).await;
-    let gets = rate(&sessions, |client| async move { assert_eq!(client.get("/setting").await.unwrap().0.len(), 100) }).await;
-    let lists = rate(&sessions, |client| async move { assert_eq!(client.children(LIST).await.unwrap().0.len(), 100) }).await;
+    let gets =
+        rate(&sessions, |client| async move { assert_eq!(client.get("/setting").await.unwrap().0.len(), 100) }).await;
+    let lists =
+        rate(&sessions, |client| async move { assert_eq!(client.children(LIST).await.unwrap().0.len(), 100) }).await;
     println!("  {gets} gets/s; {lists} lists of 100 providers/s");
 }
 
@@ -44,7 +47,8 @@ pub async fn picks() {
     let registry = cluster.registry().await;
     for length in [10, 10_000] {
         let service = format!("com.acme.Of{length}");
-        let _providers = try_join_all((0..length).map(|number| registry.register(dubbo_url(&service, number)))).await.unwrap();
+        let _providers =
+            try_join_all((0..length).map(|number| registry.register(dubbo_url(&service, number)))).await.unwrap();
         let subscription = registry.subscribe(service).group("eu").version("1.0.0").await.unwrap();
         let started = Instant::now();
         (0..PICKS).for_each(|_| drop(black_box(subscription.pick().unwrap())));

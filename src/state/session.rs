@@ -1,10 +1,9 @@
 use std::collections::VecDeque;
 
-use imbl::OrdSet;
 use rollcall_sdk::model::{Password, Path, WriteResult};
 use serde::{Deserialize, Serialize};
 
-use super::{Change, ChangeKind, Holder};
+use super::{Change, ChangeKind, Holder, Map};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
@@ -15,12 +14,12 @@ pub struct Session {
     /// Outcomes that the client may not have yet, so that a write sent again gets its first outcome.
     outcomes: VecDeque<WriteResult>,
     #[serde(skip)]
-    pub(super) ephemerals: OrdSet<Path>,
+    pub(super) ephemerals: Map<Path, ()>,
 }
 
 impl Session {
     pub(super) fn new(password: Password, holder: Holder) -> Self {
-        Session { password, holder, first_kept: 0, outcomes: VecDeque::new(), ephemerals: OrdSet::new() }
+        Session { password, holder, first_kept: 0, outcomes: VecDeque::new(), ephemerals: Map::default() }
     }
 
     pub fn next_write(&self) -> u64 {
@@ -36,8 +35,11 @@ impl Session {
         self.outcomes.get(usize::try_from(number.checked_sub(self.first_kept)?).ok()?)
     }
 
+    /// Sorted, so that every member deletes them in the same order.
     pub fn ephemerals(&self) -> impl Iterator<Item = &Path> {
-        self.ephemerals.iter()
+        let mut paths: Vec<_> = self.ephemerals.keys().collect();
+        paths.sort_unstable();
+        paths.into_iter()
     }
 
     pub(super) fn record(&mut self, result: WriteResult) {
@@ -53,7 +55,7 @@ impl Session {
     /// Takes note of the creation or deletion of one of this session's nodes.
     pub(super) fn track(&mut self, change: &Change) {
         if change.kind == ChangeKind::Created {
-            self.ephemerals.insert(change.path.clone());
+            self.ephemerals.insert(change.path.clone(), ());
         } else {
             self.ephemerals.remove(&change.path);
         }

@@ -176,8 +176,8 @@ fn valid(path: &Path) -> Result<&Path, NodeError> {
 }
 
 /// The parent of a path that has had only the first, rough check.
-fn unchecked_parent(path: &str) -> Result<&str, NodeError> {
-    match path.rsplit_once('/') {
+fn unchecked_parent(path: &Path) -> Result<&str, NodeError> {
+    match path.split_last() {
         Some((parent, _)) if !path.contains('\0') => Ok(if parent.is_empty() { "/" } else { parent }),
         _ => Err(NodeError::InvalidPath),
     }

@@ -3,7 +3,10 @@
 use super::UrlError;
 
 pub(super) fn encode(text: &str) -> String {
-    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+    // Enough for a typical URL, in which one byte in six is escaped.
+    let mut encoded = String::with_capacity(text.len() * 3 / 2);
+    encoded.extend(form_urlencoded::byte_serialize(text.as_bytes()));
+    encoded
 }
 
 /// Decodes in one allocation. Unlike the `form_urlencoded` crate, and like Java, it refuses a broken escape.

@@ -41,12 +41,12 @@ impl Category {
 /// assert_eq!(directory("a.B$C", Category::Providers), "/dubbo/a.B%24C/providers");
 /// ```
 pub fn directory(service: &str, category: Category) -> String {
-    format!("{ROOT}/{}/{}", encode(service), category.as_str())
+    [ROOT, &encode(service), category.as_str()].join("/")
 }
 
 /// The path of the node that registers `url`.
 pub fn node_path(url: &ServiceUrl, category: Category) -> String {
-    format!("{}/{}", directory(url.service(), category), url.node_name())
+    [directory(url.service(), category), url.node_name()].join("/")
 }
 
 /// The inverse of [`directory`], with the service still encoded; see [`decode_service`]. Any other path gives `None`.

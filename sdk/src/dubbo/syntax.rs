@@ -83,6 +83,12 @@ impl Syntax {
         self.params.iter().map(|(key, value)| (self.at(key), self.at(value)))
     }
 
+    /// The value whose key is `prefix` followed by `key`. Most keys are ruled out by their length alone.
+    pub fn param(&self, prefix: &str, key: &str) -> Option<&str> {
+        let mut candidates = self.params.iter().filter(|(name, _)| name.len() == prefix.len() + key.len());
+        candidates.find(|(name, _)| self.at(name).strip_prefix(prefix) == Some(key)).map(|(_, value)| self.at(value))
+    }
+
     pub fn with_host(&self, host: &str) -> Self {
         Self::new([&self.text[..self.host.start], host, &self.text[self.host.end..]].concat())
     }

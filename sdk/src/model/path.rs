@@ -19,7 +19,12 @@ impl Path {
 
     /// The last segment; empty for the root.
     pub fn name(&self) -> &str {
-        self.rsplit_once('/').map_or(self, |(_, name)| name)
+        self.split_last().map_or(self, |(_, name)| name)
+    }
+
+    /// The text before and after the last `/`.
+    pub fn split_last(&self) -> Option<(&str, &str)> {
+        split_last(self)
     }
 
     /// The parent's path; none for the root, or for text without a `/`.
@@ -52,8 +57,13 @@ impl Path {
     }
 }
 
+/// A provider's name is hundreds of bytes long, and every write looks for its start several times.
+fn split_last(path: &str) -> Option<(&str, &str)> {
+    memchr::memrchr(b'/', path.as_bytes()).map(|slash| (&path[..slash], &path[slash + 1..]))
+}
+
 pub(super) fn parent_of(path: &str) -> Option<&str> {
-    match path.rsplit_once('/')? {
+    match split_last(path)? {
         ("", "") => None,
         ("", _) => Some("/"),
         (parent, _) => Some(parent),

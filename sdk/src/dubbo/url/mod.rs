@@ -101,9 +101,7 @@ impl ServiceUrl {
 
     /// The value of `key`, or else that of `default.<key>`.
     pub fn param(&self, key: &str) -> Option<&str> {
-        let exact = self.params().find(|&(name, _)| name == key);
-        let found = exact.or_else(|| self.params().find(|(name, _)| name.strip_prefix("default.") == Some(key)));
-        found.map(|(_, value)| value)
+        self.0.param("", key).or_else(|| self.0.param("default.", key))
     }
 
     /// Every key and its value, sorted by key.
