@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::text::shell_word;
 use crate::host;
 use crate::security::{CertificateError, Issued, Role, create_authority, issue};
 
@@ -73,7 +74,7 @@ fn holder_report(dir: &Path, role: Role, issued: &Issued) -> String {
     format!(
         "{}Give these flags to {user}:\n  --tls-ca {} --tls-cert {} --tls-key {}\n",
         files_made(issued),
-        shell_word(&Issued::authority(dir).certificate),
+        shell_word(Issued::authority(dir).certificate),
         shell_word(&issued.certificate),
         shell_word(&issued.key)
     )
@@ -81,13 +82,6 @@ fn holder_report(dir: &Path, role: Role, issued: &Issued) -> String {
 
 fn files_made(issued: &Issued) -> String {
     format!("Made {} and {}\n", issued.certificate.display(), issued.key.display())
-}
-
-/// Quotes a path if it could not be pasted into a shell as it is.
-fn shell_word(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/.-_@:".contains(c));
-    if is_plain { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 #[cfg(test)]

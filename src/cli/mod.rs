@@ -1,17 +1,67 @@
 //! The `rollcall` command.
 
-pub mod cert;
+mod arguments;
+mod catalog;
+mod cert;
+mod connection;
+mod error;
+mod events;
+mod listings;
+mod logs;
+mod monitor;
+mod output;
+mod record;
+mod register;
 mod serve;
+mod signals;
+mod status;
+mod text;
+mod watch;
 
 use std::process::ExitCode;
 
+use rollcall_sdk::Category;
+
+use arguments::{ClientCommand, ClusterCommand, Invocation};
+use connection::ClientOptions;
+use error::{CliError, Result};
+
+/// Runs the command that the process was given. Any failure is one line on standard error.
 pub fn main() -> ExitCode {
-    let served = crate::settings::Settings::load(std::env::args_os().skip(2)).map_err(Into::into).and_then(serve::run);
-    served.map_or_else(
-        |error| {
-            eprintln!("rollcall: {error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    match arguments::parse(std::env::args_os().collect()).and_then(run) {
+        Ok(()) | Err(CliError::ReaderLeft) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(&error);
+            error.exit_code()
+        }
+    }
+}
+
+fn run(invocation: Invocation) -> Result<()> {
+    match invocation {
+        Invocation::Help(help) => help.print().map_err(CliError::output),
+        Invocation::Serve(settings) => serve::run(*settings),
+        Invocation::Cert(arguments) => Ok(cert::run(arguments)?),
+        Invocation::Client(options, command) => {
+            logs::start("off")?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            let runtime = runtime.map_err(CliError::Start)?;
+            let result = runtime.block_on(run_client(&options, command));
+            // Neither a slow name lookup nor a full pipe may hold up the exit.
+            runtime.shutdown_background();
+            result
+        }
+    }
+}
+
+async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<()> {
+    let config = options.config()?;
+    match command {
+        ClientCommand::Register { url, session_timeout } => register::run(config, &url, session_timeout).await,
+        ClientCommand::Services { format } => listings::services(config, format).await,
+        ClientCommand::Providers(list) => listings::side(config, Category::Providers, list).await,
+        ClientCommand::Consumers(list) => listings::side(config, Category::Consumers, list).await,
+        ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
+        ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+    }
 }

@@ -19,6 +19,7 @@ use clap::{Args, Command, FromArgMatches};
 
 pub use error::{Origin, SettingsError, one_line};
 pub use members::{MemberList, MemberListError};
+pub(crate) use values::duration;
 
 const SOURCES_HELP: &str = "Each setting is also a key in the --config file, such as data_dir = \"/var/lib/rollcall\". \
     A flag wins over a variable, and a variable over the file. Relative paths in the file start from its directory.";

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 const LONGEST_DURATION: Duration = Duration::from_millis(i32::MAX as u64);
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum ValueError {
+pub(crate) enum ValueError {
     #[error("expected an IP address or localhost, and a port, such as 127.0.0.1:7181, 0.0.0.0:7181 or [::]:7181")]
     ListenAddress,
     #[error("expected a name or an IP address that others can reach, without a port")]
@@ -36,7 +36,7 @@ pub(super) fn host(text: &str) -> Result<String, ValueError> {
     Ok(if canonical.contains(':') { canonical } else { text.to_owned() })
 }
 
-pub(super) fn duration(text: &str) -> Result<Duration, ValueError> {
+pub(crate) fn duration(text: &str) -> Result<Duration, ValueError> {
     let duration = humantime::parse_duration(text).map_err(|_| ValueError::Duration)?;
     let in_range = (Duration::from_millis(1)..=LONGEST_DURATION).contains(&duration);
     in_range.then_some(duration).ok_or(ValueError::DurationRange)

@@ -1,0 +1,89 @@
+//! Arrivals, departures and changes of staleness, in words and in JSON.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use rollcall_sdk::{Cause, Entry, Update};
+use serde::Serialize;
+
+use super::record::{Record, noun};
+
+pub const STALE: &str = "stale: out of touch with a quorum, so this is the last known list";
+const FRESH: &str = "fresh: in touch with a quorum again";
+
+pub enum Event {
+    /// It was there at the start.
+    Listed(Entry),
+    Arrived(Entry),
+    Left(Entry, Cause),
+    Stale,
+    Fresh,
+}
+
+impl Event {
+    /// What an update amounts to, for someone whose list `was_stale` before it.
+    pub fn all_in(update: Update<Entry>, was_stale: bool) -> impl Iterator<Item = Event> {
+        let departures = update.removed.into_iter().map(|removal| Event::Left(removal.item, removal.cause));
+        let staleness = (update.stale != was_stale).then(|| Event::staleness(update.stale));
+        departures.chain(update.added.into_iter().map(Event::Arrived)).chain(staleness)
+    }
+
+    pub fn staleness(stale: bool) -> Event {
+        if stale { Event::Stale } else { Event::Fresh }
+    }
+
+    pub fn entry(&self) -> Option<&Entry> {
+        match self {
+            Event::Listed(entry) | Event::Arrived(entry) | Event::Left(entry, _) => Some(entry),
+            Event::Stale | Event::Fresh => None,
+        }
+    }
+
+    pub fn to_json(&self, time: &str) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            time: &'a str,
+            event: &'static str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            cause: Option<String>,
+            #[serde(flatten)]
+            record: Option<Record>,
+        }
+        let (event, cause) = match self {
+            Event::Listed(_) => ("listed", None),
+            Event::Arrived(_) => ("arrived", None),
+            Event::Left(_, cause) => ("left", Some(cause.to_string())),
+            Event::Stale => ("stale", None),
+            Event::Fresh => ("fresh", None),
+        };
+        Json { time, event, cause, record: self.entry().map(Record::of) }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Event::Listed(entry) => describe(f, '=', entry, format_args!("is listed")),
+            Event::Arrived(entry) => describe(f, '+', entry, format_args!("arrived")),
+            Event::Left(entry, cause) => describe(f, '-', entry, format_args!("left: {cause}")),
+            Event::Stale => write!(f, "! {STALE}"),
+            Event::Fresh => write!(f, "! {FRESH}"),
+        }
+    }
+}
+
+/// The details come last, where a narrow screen cuts them off.
+fn describe(f: &mut fmt::Formatter<'_>, sign: char, entry: &Entry, what: fmt::Arguments<'_>) -> fmt::Result {
+    let Record { service, category, address, application, group, version, offer, .. } = Record::of(entry);
+    write!(f, "{sign} {service} {} {address} {what}", noun(category))?;
+    let weight = offer.as_ref().map(|offer| offer.weight.to_string());
+    let named = [("application", application), ("group", group), ("version", version), ("weight", weight)];
+    let details = named.into_iter().filter_map(|(name, value)| Some(format!("{name} {}", value?)));
+    let details: Vec<_> = details.chain(offer.filter(|offer| !offer.enabled).map(|_| "disabled".into())).collect();
+    if details.is_empty() { Ok(()) } else { write!(f, " ({})", details.join(", ")) }
+}
+
+/// The time now in UTC, such as `2027-01-02T08:10:09.123Z`.
+pub fn timestamp() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+}

@@ -1,0 +1,22 @@
+//! Diagnostic logs, on standard error.
+
+use std::io::{self, IsTerminal};
+
+use tracing_subscriber::EnvFilter;
+
+use super::{CliError, Result};
+
+/// `ROLLCALL_LOG` replaces the default filter.
+pub fn start(default_filter: &str) -> Result<()> {
+    let chosen = std::env::var("ROLLCALL_LOG").ok().filter(|filter| !filter.is_empty());
+    let filter = EnvFilter::try_new(chosen.as_deref().unwrap_or(default_filter)).map_err(CliError::LogFilter)?;
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        // It would report a closed standard error on standard error, and panic.
+        .log_internal_errors(false)
+        .init();
+    Ok(())
+}

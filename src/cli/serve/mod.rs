@@ -1,0 +1,26 @@
+//! `rollcall serve`
+
+mod banner;
+mod client_flags;
+
+use std::io::{self, Write};
+
+use super::{CliError, Result, logs, signals};
+use crate::Server;
+use crate::settings::Settings;
+
+/// Raft reports each failed request to a dead peer; Rollcall's own messages say what an operator needs.
+const DEFAULT_LOG: &str = "info,openraft=off,quinn=error";
+
+pub fn run(settings: Settings) -> Result<()> {
+    logs::start(DEFAULT_LOG)?;
+
+    // One thread serves faster than several, because a write passes through many tasks in turn.
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(CliError::Start)?.block_on(async {
+        let stop = signals::stop_requested()?;
+        let server = Server::bind(settings.clone()).await?;
+        // A server is of use even if nobody reads its output.
+        let _ = io::stdout().write_all(banner::text(&settings, &server).as_bytes());
+        Ok(server.run(stop).await?)
+    })
+}

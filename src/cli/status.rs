@@ -1,0 +1,87 @@
+//! `rollcall cluster status`
+
+use rollcall_sdk::{ClusterStatus, Config, MemberRole, MemberStatus, cluster_status};
+use serde::Serialize;
+
+use super::arguments::Format;
+use super::output::{json_line, print};
+use super::text::{ABSENT, Table, printable};
+use super::{CliError, Result};
+
+/// What a member that did not answer would have said is null. Ids are text, as JSON numbers lose 64-bit values.
+#[derive(Serialize)]
+struct Member {
+    cluster: String,
+    id: u64,
+    role: &'static str,
+    serving: bool,
+    client_address: Option<String>,
+    peer_address: Option<String>,
+    term: Option<u64>,
+    zxid: Option<String>,
+    nodes: Option<u64>,
+    sessions: Option<u64>,
+    connections: Option<u64>,
+    version: Option<String>,
+}
+
+pub async fn run(config: Config, format: Format) -> Result<()> {
+    let status = cluster_status(config).await?;
+    let members: Vec<_> = status.members.iter().map(|member| Member::of(&status, member)).collect();
+    let printed = print(if format.json { json_line(&members)? } else { text(&status, &members) }).await;
+    if members.iter().any(|member| member.serving) {
+        return printed;
+    }
+    let answered = status.members.iter().filter(|member| member.report.is_some()).count();
+    Err(CliError::NoMemberServes { answered, members: members.len() })
+}
+
+fn text(status: &ClusterStatus, members: &[Member]) -> String {
+    let serving = members.iter().filter(|member| member.serving).count();
+    let headings = ["ID", "ROLE", "SERVING", "ADDRESS", "PEER", "TERM", "ZXID", "NODES", "CLIENTS", "VERSION"];
+    let table = Table::new(&headings, members.iter().map(Member::cells));
+    format!("Cluster {}: {serving} of {} serving\n{}", status.cluster, members.len(), table.text())
+}
+
+impl Member {
+    fn of(status: &ClusterStatus, member: &MemberStatus) -> Member {
+        let report = member.report.as_ref();
+        Member {
+            cluster: status.cluster.to_string(),
+            id: member.id,
+            role: match report.map(|report| report.role) {
+                Some(MemberRole::Leader) => "leader",
+                Some(MemberRole::Follower) => "follower",
+                Some(MemberRole::Candidate) => "candidate",
+                None => "unreachable",
+            },
+            serving: report.is_some_and(|report| report.serving),
+            client_address: report.map(|report| printable(&report.client_address)),
+            peer_address: member.peer_address.as_deref().map(printable),
+            term: report.map(|report| report.term),
+            zxid: report.map(|report| report.zxid.to_string()),
+            nodes: report.map(|report| report.nodes),
+            sessions: report.map(|report| report.sessions),
+            connections: report.map(|report| report.connections),
+            version: report.map(|report| printable(&report.version)),
+        }
+    }
+
+    fn cells(&self) -> Vec<String> {
+        fn cell(value: &Option<impl ToString>) -> String {
+            value.as_ref().map_or(ABSENT.into(), ToString::to_string)
+        }
+        vec![
+            self.id.to_string(),
+            self.role.into(),
+            if self.serving { "yes" } else { "no" }.into(),
+            cell(&self.client_address),
+            cell(&self.peer_address),
+            cell(&self.term),
+            cell(&self.zxid),
+            cell(&self.nodes),
+            cell(&self.connections),
+            cell(&self.version),
+        ]
+    }
+}
