@@ -2,6 +2,10 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod cli;
+mod cli_failures;
+mod cli_monitor;
+mod cli_running;
 mod failover;
 mod membership;
 mod support;
