@@ -8,4 +8,5 @@ mod cli_monitor;
 mod cli_running;
 mod failover;
 mod membership;
+mod shop;
 mod support;
