@@ -40,7 +40,9 @@ impl LocalRegistry {
         };
 
         let data = TempDir::with_prefix("rollcall-shop-")?;
-        let server = Server::bind(Settings { listen, data_dir: data.path().into(), ..Settings::default() }).await?;
+        let data_dir = data.path().into();
+        let settings = Settings { listen, data_dir, zk_listen: None, http_listen: None, ..Settings::default() };
+        let server = Server::bind(settings).await?;
         say(format!("No registry answered, so the shop runs its own on {listen}"));
         let (stop, stopped) = oneshot::channel();
         let running = tokio::spawn(server.run(async { stopped.await.unwrap_or_default() }));

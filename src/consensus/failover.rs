@@ -7,6 +7,7 @@ use openraft::Instant as _;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::Fatal;
 use openraft::raft::TransferLeaderRequest;
+use openraft::type_config::alias::SerdeInstantOf;
 use tokio::sync::watch;
 
 use super::peers::Peers;
@@ -54,7 +55,9 @@ fn followed_leader(raft: &Raft, own: MemberId) -> Option<(Vote, MemberId, Durati
 
 pub(super) async fn hand_over(raft: &Raft, mut term: watch::Receiver<Option<Term>>, heartbeat: Duration) {
     let own = MemberId(*raft.node_id());
-    let Some(successor) = best_successor(raft, heartbeat) else { return };
+    let followers = answering_followers(raft, heartbeat).into_iter().flatten();
+    let best = followers.min_by_key(|follower| (follower.entries_behind, follower.silence));
+    let Some(Follower { id: successor, .. }) = best else { return };
     tracing::info!("handing leadership to member {successor}");
     raft.runtime_config().elect(false);
     if raft.trigger().transfer_leader(successor).await.is_ok() {
@@ -63,12 +66,20 @@ pub(super) async fn hand_over(raft: &Raft, mut term: watch::Receiver<Option<Term
     }
 }
 
-/// Of the followers that answer, the one with the most log; none unless this member leads.
-fn best_successor(raft: &Raft, heartbeat: Duration) -> Option<u64> {
+pub(super) struct Follower {
+    id: u64,
+    pub entries_behind: u64,
+    silence: Duration,
+}
+
+/// None unless this member leads.
+pub(super) fn answering_followers(raft: &Raft, heartbeat: Duration) -> Option<Vec<Follower>> {
     let metrics = raft.metrics().borrow_watched().clone();
     let matched = metrics.replication?;
-    let others = metrics.heartbeat?.into_iter().filter(|(id, _)| *id != metrics.id);
-    let answering = others.filter_map(|(id, acknowledged)| Some((id, acknowledged?.into_inner())));
-    let answering = answering.filter(|(_, acknowledged)| acknowledged.elapsed() < heartbeat * 10);
-    answering.max_by_key(|(id, acknowledged)| (matched.get(id).copied(), *acknowledged)).map(|(id, _)| id)
+    let follower = |(id, acknowledged): (u64, Option<SerdeInstantOf<Types>>)| {
+        let entries_behind = metrics.last_log_index?.saturating_sub(matched.get(&id)?.map_or(0, |last| last.index));
+        Some(Follower { id, entries_behind, silence: acknowledged?.elapsed() })
+    };
+    let others = metrics.heartbeat?.into_iter().filter(|(id, _)| *id != metrics.id).filter_map(follower);
+    Some(others.filter(|follower| follower.silence < heartbeat * 10).collect())
 }

@@ -41,6 +41,9 @@ use network::Stream;
 use peers::{PeerError, Peers, Purpose};
 use types::{Raft, Stamped};
 
+/// How far behind a follower may be merely because entries are on their way.
+const IN_STEP_ENTRIES: u64 = 100;
+
 /// Unix milliseconds.
 pub type WallClock = Arc<dyn Fn() -> i64 + Send + Sync>;
 
@@ -48,6 +51,14 @@ pub type WallClock = Arc<dyn Fn() -> i64 + Send + Sync>;
 pub struct Question {
     pub body: Bytes,
     pub answer: oneshot::Sender<Bytes>,
+}
+
+/// A leader's view of the other members.
+#[derive(Clone, Copy)]
+pub struct Followers {
+    pub answering: usize,
+    /// Of those, the ones that are not catching up.
+    pub in_step: usize,
 }
 
 pub struct Consensus {
@@ -94,6 +105,13 @@ impl Consensus {
             _ => MemberRole::Follower,
         };
         (role, metrics.current_term)
+    }
+
+    /// None unless this member leads.
+    pub fn followers(&self) -> Option<Followers> {
+        let answering = failover::answering_followers(&self.raft, self.heartbeat)?;
+        let in_step = answering.iter().filter(|follower| follower.entries_behind <= IN_STEP_ENTRIES).count();
+        Some(Followers { answering: answering.len(), in_step })
     }
 
     /// A way to propose batches to this term's leader, in order.

@@ -1,6 +1,8 @@
 //! The ways in. A port decodes, authenticates, calls down and encodes; no rule about nodes or services lives here.
 
+pub mod http;
 pub mod quic;
+pub mod zookeeper;
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,6 +10,9 @@ use crate::registry::Registry;
 use crate::security::{Holder, Role};
 use crate::service::Member;
 use crate::state::Identity;
+
+/// Replies are encoded only this far ahead of what the client takes.
+const WRITE_BYTES: usize = 64 << 10;
 
 /// What ports call. They listen from the start, so that a client is told that the member is not ready yet.
 pub struct Backend {

@@ -46,8 +46,11 @@ impl Tls {
                     .into(),
             );
         }
-        let verified =
-            self.verifier().map_err(|error| error.to_string())?.verify_client_cert(own, intermediates, UnixTime::now());
+        let verified = self.verifier(true).map_err(|error| error.to_string())?.verify_client_cert(
+            own,
+            intermediates,
+            UnixTime::now(),
+        );
         verified
             .map(drop)
             .map_err(|error| format!("members that trust {} would refuse it ({error})", authorities.display()))
@@ -57,22 +60,32 @@ impl Tls {
         self.authorities.is_some()
     }
 
-    fn verifier(&self) -> Result<Arc<dyn ClientCertVerifier>, TlsError> {
+    fn verifier(&self, mandatory: bool) -> Result<Arc<dyn ClientCertVerifier>, TlsError> {
         let Some(authorities) = &self.authorities else { return Ok(WebPkiClientVerifier::no_client_auth()) };
-        WebPkiClientVerifier::builder_with_provider(authorities.clone(), net::provider())
-            .build()
-            .map_err(TlsError::setup)
+        let builder = WebPkiClientVerifier::builder_with_provider(authorities.clone(), net::provider());
+        if mandatory { builder } else { builder.allow_unauthenticated() }.build().map_err(TlsError::setup)
+    }
+
+    fn server(&self, demands_certificate: bool) -> Result<rustls::ServerConfig, TlsError> {
+        let mut tls = rustls::ServerConfig::builder_with_provider(net::provider())
+            .with_safe_default_protocol_versions()
+            .map_err(TlsError::setup)?
+            .with_client_cert_verifier(self.verifier(demands_certificate)?)
+            .with_cert_resolver(self.certificate.resolver());
+        // Without resumption, every connection's certificate is checked afresh.
+        (tls.send_tls13_tickets, tls.session_storage) = (0, Arc::new(rustls::server::NoServerSessionStorage {}));
+        Ok(tls)
+    }
+
+    /// None on an unsecured server. A client may come without a certificate, and show a password inside.
+    pub fn tcp_server(&self) -> Result<Option<Arc<rustls::ServerConfig>>, TlsError> {
+        self.is_secured().then(|| self.server(false).map(Arc::new)).transpose()
     }
 
     /// A secured server demands a certificate from every peer.
     pub fn quic_server(&self, alpn: &[u8]) -> Result<quinn::ServerConfig, TlsError> {
-        let mut tls = rustls::ServerConfig::builder_with_provider(net::provider())
-            .with_protocol_versions(&[&rustls::version::TLS13])
-            .map_err(TlsError::setup)?
-            .with_client_cert_verifier(self.verifier()?)
-            .with_cert_resolver(self.certificate.resolver());
+        let mut tls = self.server(true)?;
         tls.alpn_protocols = vec![alpn.to_vec()];
-        tls.send_tls13_tickets = 0;
         let mut config =
             quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(TlsError::setup)?));
         // A client's address is one of its identities, so it must not change under a connection.

@@ -1,12 +1,15 @@
 //! A server's sockets, and the rule on which of them may be open without certificates.
 
+use std::io;
 use std::net::SocketAddr;
 
 use quinn::Endpoint;
 use rollcall_sdk::{ConnectError, net, wire};
+use tokio::net::{TcpListener, TcpSocket};
 
 use super::ServerError;
 use crate::consensus::{Identity, PEER_ALPN};
+use crate::ports::zookeeper;
 use crate::security::{Tls, restartable_endpoint};
 use crate::settings::Settings;
 
@@ -15,6 +18,8 @@ pub(super) struct Listeners {
     pub clients: Endpoint,
     pub client_address: SocketAddr,
     pub peers: Option<Endpoint>,
+    pub zookeeper: Option<(SocketAddr, TcpListener)>,
+    pub http: Option<(SocketAddr, TcpListener)>,
 }
 
 impl Listeners {
@@ -39,7 +44,14 @@ impl Listeners {
         };
         let (client_address, clients) = quic(settings.listen, "--listen", wire::ALPN)?;
         let peers = peer_address.map(|address| quic(address, "--cluster", PEER_ALPN)).transpose()?;
-        Ok(Listeners { tls, clients, client_address, peers: peers.map(|(_, endpoint)| endpoint) })
+        let tcp = |address: Option<SocketAddr>, flag| {
+            let failed = |address, source| ServerError::Listen { protocol: "TCP", address, flag, source };
+            address
+                .map(|address| listen(permitted(address, flag)?).map_err(|source| failed(address, source)))
+                .transpose()
+        };
+        let (zookeeper, http) = (tcp(settings.zk_listen, "--zk-listen")?, tcp(settings.http_listen, "--http-listen")?);
+        Ok(Listeners { tls, clients, client_address, peers: peers.map(|(_, endpoint)| endpoint), zookeeper, http })
     }
 
     fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
@@ -54,6 +66,13 @@ impl Listeners {
     pub async fn until_quiet(&self) {
         futures_util::future::join_all(self.endpoints().map(Endpoint::wait_idle)).await;
     }
+}
+
+fn listen(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    Ok((socket.local_addr()?, socket.listen(zookeeper::BACKLOG)?))
 }
 
 /// IPv4 is preferred, so that members whose names have both kinds of address choose alike.

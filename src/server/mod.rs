@@ -15,7 +15,7 @@ pub use error::ServerError;
 use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, QuicNetwork, Setup};
 use crate::ports::{self, Backend};
 use crate::registry::Registry;
-use crate::service::{Limits, Member, SharedCore};
+use crate::service::{Limits, Member, Profile, SharedCore};
 use crate::settings::Settings;
 use crate::storage::OsDisk;
 use listeners::Listeners;
@@ -59,6 +59,16 @@ impl Server {
         self.listeners.client_address
     }
 
+    /// The TCP address for ZooKeeper clients, unless that port is off.
+    pub fn zookeeper_address(&self) -> Option<SocketAddr> {
+        self.listeners.zookeeper.as_ref().map(|(address, _)| *address)
+    }
+
+    /// The TCP address for HTTP, unless that port is off.
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.listeners.http.as_ref().map(|(address, _)| *address)
+    }
+
     /// The UDP address for other members; none in a cluster of one.
     pub fn peer_address(&self) -> Option<&str> {
         self.identity.peer_address()
@@ -66,10 +76,16 @@ impl Server {
 
     /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Server { settings, identity, listeners } = self;
+        let Server { settings, identity, mut listeners } = self;
         let backend = Arc::new(Backend { member: OnceLock::new(), registry: Arc::<Registry>::default() });
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
+        if let Some((address, listener)) = listeners.zookeeper.take() {
+            spawn(&mut tasks, ports::zookeeper::serve(listener, address, &settings, &listeners.tls, backend.clone())?);
+        }
+        if let Some((_, listener)) = listeners.http.take() {
+            spawn(&mut tasks, ports::http::serve(listener, backend.clone()));
+        }
 
         let mut running = None;
         let serve = async {
@@ -133,7 +149,7 @@ async fn start_member(
         max_session_timeout: settings.max_session_timeout,
         patience: PATIENCE.max(settings.heartbeat_interval * 30),
     };
-    let member = Member::new(core, consensus.clone(), limits, client_address);
+    let member = Member::new(core, consensus.clone(), limits, Profile { client_address, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
     backend.member.get_or_init(|| member);
     Ok(consensus)

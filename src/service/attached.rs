@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rollcall_sdk::wire::{Refusal, Request};
+use rollcall_sdk::wire::Refusal;
+use rollcall_sdk::wire::Request::{Acknowledge, Close, Ping, Read, Sync, Write};
 use tokio::sync::oneshot;
 
 use super::connection::{Grant, Joining, Waiting, WindowExceeded};
 use super::core::Core;
 use super::outbox::{Outbox, Output};
-use super::{Member, Numbering};
+use super::{Member, Numbering, Request};
 use crate::state::{Action, Attachment, Command};
 
 /// How long a connection that is over may take to write what is left for it.
@@ -56,31 +57,31 @@ impl Attached {
     /// Takes the connection's next request, which was `size` bytes long. It waits while too much is unanswered.
     pub async fn submit(&self, request: Request, size: usize) {
         let Seat { member, attachment, outbox } = &self.seat;
-        if !matches!(request, Request::Ping | Request::Acknowledge(_)) {
+        if !matches!(request, Request::Common(Ping | Acknowledge(_))) {
             outbox.make_room(size).await;
         }
         // Later requests are held back meanwhile, so that no later write can overtake a read.
-        if matches!(request, Request::Sync) && member.catch_up().await.is_err() {
+        if matches!(request, Request::Common(Sync)) && member.catch_up().await.is_err() {
             return member.core.lock().disconnect(*attachment);
         }
 
         let mut core = member.core.lock();
         let Core { state, connections, watches, proposals, liveness, .. } = &mut *core;
         let Some(connection) = connections.get_mut(attachment) else { return };
-        liveness.hear(*attachment, connection.session, matches!(request, Request::Ping));
+        liveness.hear(*attachment, connection.session, matches!(request, Request::Common(Ping)));
+        let mut wait = |waiting| {
+            connection.enqueue(waiting);
+            Ok(None)
+        };
         let proposal = match request {
-            Request::Ping => return member.core.pinged.notify_one(),
-            Request::Acknowledge(writes) => return connection.acknowledge(writes),
-            Request::Write(operations) => connection.write(Action::Transact(operations), state),
-            Request::Close => connection.write(Action::Close, state),
-            Request::Read(read) => {
-                connection.enqueue(Waiting::Read(read));
-                Ok(None)
-            }
-            Request::Sync => {
-                connection.enqueue(Waiting::Nothing);
-                Ok(None)
-            }
+            Request::Common(Read(read)) => wait(Waiting::Read(read)),
+            Request::Query(query) => wait(Waiting::Query(query)),
+            Request::Common(Sync) | Request::Turn => wait(Waiting::Turn),
+            Request::Common(Write(operations)) => connection.write(Action::Transact(operations), state),
+            Request::Common(Close) => connection.write(Action::Close, state),
+            Request::Authenticate(identities) => connection.write(Action::Authenticate(identities), state),
+            Request::Common(Ping) => return member.core.pinged.notify_one(),
+            Request::Common(Acknowledge(writes)) => return connection.acknowledge(writes),
         };
         match proposal {
             Ok(None) => connection.answer_what_is_ready(state, watches),

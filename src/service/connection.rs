@@ -12,9 +12,9 @@ use rollcall_sdk::wire::{self, Answer, Read};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Numbering;
 use super::outbox::{Outbox, Output};
 use super::reads::Reader;
+use super::{Numbering, Query};
 use crate::state::{Action, Attachment, Caller, Command, Session, State};
 
 /// What a client learns when it has its session.
@@ -62,8 +62,8 @@ pub(super) enum Waiting {
     /// A write that changes who the caller is.
     Authenticate,
     Read(Read),
-    /// Needs nothing but its turn.
-    Nothing,
+    Query(Query),
+    Turn,
 }
 
 pub(super) struct Connection {
@@ -114,7 +114,10 @@ impl Connection {
     /// Answers requests from the head of the line, up to the first write that has not been applied.
     pub fn answer_what_is_ready(&mut self, state: &State, watches: &mut WatchTable<Attachment>) {
         while let Some(waiting) = self.line.front() {
-            let answer = match waiting {
+            let reply = |answer| Output::Reply(state.zxid(), answer);
+            let mut reader =
+                Reader { state, watches, watcher: self.attachment, caller: &self.caller, outbox: &self.outbox };
+            let output = match waiting {
                 Waiting::Write | Waiting::Authenticate => {
                     let Some(session) = state.session(self.session) else { return };
                     let Some(outcome) = session.outcome(self.answered_writes) else { return };
@@ -122,18 +125,14 @@ impl Connection {
                     if matches!(waiting, Waiting::Authenticate) {
                         self.caller = session.holder.caller.clone();
                     }
-                    Answer::Written(outcome.clone())
+                    reply(Answer::Written(outcome.clone()))
                 }
-                Waiting::Read(read) => {
-                    let Connection { attachment, caller, outbox, .. } = &*self;
-                    Reader { state, watches, watcher: *attachment, caller, outbox }
-                        .read(read)
-                        .unwrap_or_else(Answer::Failed)
-                }
-                Waiting::Nothing => Answer::Done,
+                Waiting::Read(read) => reply(reader.answer(read)),
+                Waiting::Query(query) => reader.query(query, self.session),
+                Waiting::Turn => reply(Answer::Done),
             };
             self.line.pop_front();
-            self.outbox.push(Output::Reply(state.zxid(), answer));
+            self.outbox.push(output);
         }
     }
 }

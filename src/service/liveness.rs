@@ -47,6 +47,10 @@ impl Liveness {
         self.next.waiters.push(waiter);
     }
 
+    pub fn waiter_count(&self) -> usize {
+        self.next.waiters.len() + self.reported.waiters.len()
+    }
+
     pub fn is_in_touch(&self, patience: Duration) -> bool {
         self.confirmed_at.is_some_and(|confirmed| confirmed.elapsed() < patience)
     }

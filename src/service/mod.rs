@@ -6,10 +6,12 @@ mod connection;
 mod core;
 mod leading;
 mod liveness;
+mod load;
 mod outbox;
 mod proposals;
 mod questions;
 mod reads;
+mod request;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +23,7 @@ use tokio::sync::{mpsc, oneshot};
 pub use self::core::{Observer, SharedCore};
 pub use attached::Attached;
 pub use outbox::Output;
+pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
 use crate::state::{Attachment, Caller, Command, Holder, State};
@@ -30,6 +33,13 @@ pub struct Limits {
     pub max_session_timeout: Duration,
     /// How long the member goes without word from a leader before it sheds its sessions.
     pub patience: Duration,
+}
+
+/// What a member reports of how it was started.
+pub struct Profile {
+    /// Where clients reach it.
+    pub client_address: String,
+    pub insecure: bool,
 }
 
 /// A client's request for a session.
@@ -53,13 +63,12 @@ pub struct Member {
     core: Arc<SharedCore>,
     consensus: Arc<Consensus>,
     limits: Limits,
-    /// Where clients reach this member.
-    client_address: String,
+    profile: Profile,
 }
 
 impl Member {
-    pub fn new(core: Arc<SharedCore>, consensus: Arc<Consensus>, limits: Limits, client_address: String) -> Arc<Self> {
-        Arc::new(Member { core, consensus, limits, client_address })
+    pub fn new(core: Arc<SharedCore>, consensus: Arc<Consensus>, limits: Limits, profile: Profile) -> Arc<Self> {
+        Arc::new(Member { core, consensus, limits, profile })
     }
 
     /// Does the member's background work, for ever.

@@ -7,6 +7,7 @@ use rollcall_sdk::model::{Event, Zxid};
 use rollcall_sdk::wire::{self, Answer};
 use tokio::sync::Notify;
 
+use super::Finding;
 use crate::state::Children;
 
 /// Reading a connection pauses when its unanswered requests add up to this much.
@@ -17,6 +18,8 @@ const MAX_UNASKED_BYTES: usize = 64 << 20;
 pub enum Output {
     /// The answer to the oldest unanswered request.
     Reply(Zxid, Answer<Children>),
+    /// The same, for a query.
+    Found(Zxid, Finding),
     /// With the zxid of its change, unless the event makes up for one that was missed.
     Event(Option<Zxid>, Event),
     Pong,
@@ -44,7 +47,7 @@ impl Outbox {
     pub fn push(&self, output: Output) {
         let mut queue = self.queue.lock();
         queue.unasked_bytes += match &output {
-            Output::Reply(..) => 0,
+            Output::Reply(..) | Output::Found(..) => 0,
             Output::Event(_, event) => size_of::<Output>() + event.path.len(),
             Output::Pong => size_of::<Output>(),
         };
@@ -96,7 +99,7 @@ impl Outbox {
                 let mut queue = self.queue.lock();
                 let outputs = std::mem::take(&mut queue.outputs);
                 if !outputs.is_empty() {
-                    for _ in outputs.iter().filter(|output| matches!(output, Output::Reply(..))) {
+                    for _ in outputs.iter().filter(|output| matches!(output, Output::Reply(..) | Output::Found(..))) {
                         queue.request_bytes -= queue.request_sizes.pop_front().unwrap_or(0);
                     }
                     queue.unasked_bytes = 0;

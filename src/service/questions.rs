@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::join_all;
 use rollcall_sdk::model::SessionId;
-use rollcall_sdk::{ClusterStatus, MemberReport, MemberStatus, wire};
+use rollcall_sdk::{ClusterStatus, MemberStatus, wire};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -23,7 +23,7 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(1);
 enum Topic {
     /// Answered with an optional [`Renewal`].
     Renew(Vec<(SessionId, Attachment)>),
-    /// Answered with a [`MemberReport`].
+    /// Answered with the member's report.
     Report,
 }
 
@@ -63,23 +63,6 @@ pub(super) async fn renew(member: &Member, leader: MemberId, heard: Vec<(Session
 }
 
 impl Member {
-    pub fn report(&self) -> MemberReport {
-        let (role, term) = self.consensus.role();
-        let serving = self.is_serving();
-        let core = self.core.lock();
-        MemberReport {
-            client_address: self.client_address.clone(),
-            role,
-            serving,
-            term,
-            zxid: core.state.zxid(),
-            nodes: core.state.tree().len() as u64,
-            sessions: core.state.sessions().len() as u64,
-            connections: core.connections.len() as u64,
-            version: env!("CARGO_PKG_VERSION").into(),
-        }
-    }
-
     pub async fn cluster_status(&self) -> ClusterStatus {
         let members = self.consensus.members().map(|(id, address)| (id, address.map(String::from)));
         let members = members.collect::<Vec<_>>().into_iter().map(|(id, peer_address)| async move {

@@ -1,9 +1,12 @@
 //! The rules of reads, and of the watches that they set.
 
-use rollcall_sdk::model::{Event, EventKind, NodeError, Path, Permissions, WatchKind, WatchTable, Zxid};
+use rollcall_sdk::model::{
+    Event, EventKind, NodeError, Path, Permissions, SessionId, WatchKind, WatchKinds, WatchTable, Zxid,
+};
 use rollcall_sdk::wire::{Answer, Read};
 
 use super::outbox::{Outbox, Output};
+use super::{Finding, Query};
 use crate::state::{Attachment, Caller, Children, Node, State};
 
 pub(super) struct Reader<'a> {
@@ -15,7 +18,29 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn read(&mut self, read: &Read) -> Result<Answer<Children>, NodeError> {
+    pub fn answer(&mut self, read: &Read) -> Answer<Children> {
+        self.read(read).unwrap_or_else(Answer::Failed)
+    }
+
+    pub fn query(&mut self, query: &Query, session: SessionId) -> Output {
+        let (state, zxid) = (self.state, self.state.zxid());
+        let finding = match query {
+            Query::Descendants(path) => {
+                self.permitted(path, Permissions::READ).map(|_| Finding::Subtree(state.tree().clone(), path.clone()))
+            }
+            Query::Ephemerals { prefix } => {
+                let owned = state.session(session).into_iter().flat_map(|session| session.ephemerals());
+                Ok(Finding::Paths(owned.filter(|path| path.starts_with(prefix)).cloned().collect()))
+            }
+            Query::Several(reads) => Ok(Finding::Several(reads.iter().map(|read| self.answer(read)).collect())),
+            Query::Watches { path, kinds, remove } => {
+                return Output::Reply(zxid, self.find_watch(path, *kinds, *remove).unwrap_or_else(Answer::Failed));
+            }
+        };
+        finding.map_or_else(|error| Output::Reply(zxid, Answer::Failed(error)), |finding| Output::Found(zxid, finding))
+    }
+
+    fn read(&mut self, read: &Read) -> Result<Answer<Children>, NodeError> {
         Ok(match read {
             Read::Exists { path, watch } => {
                 let stat = match self.permitted(path, Permissions::READ) {
@@ -47,13 +72,7 @@ impl<'a> Reader<'a> {
                 );
                 Answer::Done
             }
-            Read::RemoveWatch { path, kind } => {
-                if !self.watches.contains(self.watcher, path, (*kind).into()) {
-                    return Err(NodeError::NoWatcher);
-                }
-                self.watches.remove(self.watcher, path, (*kind).into());
-                Answer::Done
-            }
+            Read::RemoveWatch { path, kind } => self.find_watch(path, (*kind).into(), true)?,
             Read::RestoreWatches { since, watches } => {
                 watches.iter().for_each(|(path, kind)| self.restore(path, *kind, *since));
                 Answer::Done
@@ -64,6 +83,16 @@ impl<'a> Reader<'a> {
     fn permitted(&self, path: &str, wanted: Permissions) -> Result<&'a Node, NodeError> {
         let node = self.state.tree().get(path).ok_or(NodeError::NoNode)?;
         self.caller.require(wanted, node.acl()).map(|()| node)
+    }
+
+    fn find_watch(&mut self, path: &Path, kinds: WatchKinds, remove: bool) -> Result<Answer<Children>, NodeError> {
+        if !self.watches.contains(self.watcher, path, kinds) {
+            return Err(NodeError::NoWatcher);
+        }
+        if remove {
+            self.watches.remove(self.watcher, path, kinds);
+        }
+        Ok(Answer::Done)
     }
 
     fn watch_if(&mut self, wanted: bool, path: &Path, kind: WatchKind) {

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Command, FromArgMatches};
+use ipnet::IpNet;
 
 pub use error::{Origin, SettingsError, one_line};
 pub use members::{MemberList, MemberListError};
@@ -23,6 +24,9 @@ pub(crate) use values::duration;
 
 const SOURCES_HELP: &str = "Each setting is also a key in the --config file, such as data_dir = \"/var/lib/rollcall\". \
     A flag wins over a variable, and a variable over the file. Relative paths in the file start from its directory.";
+
+/// The address of a port that can be turned off. The alias keeps clap from taking it for an optional flag.
+pub type OptionalAddress = Option<SocketAddr>;
 
 /// How one server runs.
 #[derive(Clone, Debug, Args)]
@@ -38,6 +42,14 @@ pub struct Settings {
     /// UDP address on which clients connect over QUIC
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7181", value_parser = values::listen_address)]
     pub listen: SocketAddr,
+
+    /// TCP address on which ZooKeeper and Dubbo clients connect, or off
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:2181", value_parser = values::optional_address)]
+    pub zk_listen: OptionalAddress,
+
+    /// TCP address for HTTP health probes, or off
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7180", value_parser = values::optional_address)]
+    pub http_listen: OptionalAddress,
 
     /// This member's number in the --cluster list
     #[arg(long, value_name = "N", help_heading = "Cluster")]
@@ -83,6 +95,18 @@ pub struct Settings {
     /// Listen beyond loopback without certificates, so that anyone who can connect may do anything
     #[arg(long, help_heading = "Security")]
     pub insecure: bool,
+
+    /// Users who may come in on the ZooKeeper port, each as user:BASE64(SHA1(user:password))
+    #[arg(long, value_name = "USER:DIGEST,...", help_heading = "Security")]
+    pub zk_digest_users: Vec<String>,
+
+    /// A user, in the same form, who also bypasses every ACL on the ZooKeeper port
+    #[arg(long, value_name = "USER:DIGEST", help_heading = "Security")]
+    pub zk_super_digest: Option<String>,
+
+    /// Networks whose clients need no credentials on the ZooKeeper port
+    #[arg(long, value_name = "CIDR,...", value_parser = values::network, help_heading = "Security")]
+    pub zk_anonymous_networks: Vec<IpNet>,
 }
 
 impl Settings {

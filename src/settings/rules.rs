@@ -1,5 +1,6 @@
 //! The rules that hold between settings.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use humantime::format_duration;
 
 use super::layers::Origins;
@@ -8,7 +9,26 @@ use super::{Settings, SettingsError};
 pub(super) fn check(settings: &Settings, origins: &Origins) -> Result<(), SettingsError> {
     check_membership(settings, origins)?;
     check_session_timeouts(settings, origins)?;
+    check_digests(settings, origins)?;
     check_security(settings, origins)
+}
+
+/// Not left to the parser, whose message would repeat what may be a plain password.
+fn check_digests(settings: &Settings, origins: &Origins) -> Result<(), SettingsError> {
+    let is_sha1 = |hash| BASE64_STANDARD.decode(hash).is_ok_and(|bytes| bytes.len() == 20);
+    let is_digest =
+        |id: &String| id.split_once(':').is_some_and(|(user, hash)| user == user.trim() && is_sha1(hash.to_owned()));
+    let lists = [
+        ("zk_digest_users", settings.zk_digest_users.as_slice()),
+        ("zk_super_digest", settings.zk_super_digest.as_slice()),
+    ];
+    match lists.into_iter().find(|(_, ids)| !ids.iter().all(is_digest)) {
+        None => Ok(()),
+        Some((name, _)) => Err(origins.of(name).invalid(
+            "expected USER:DIGEST with no spaces, where DIGEST is the output of: \
+             printf %s USER:PASSWORD | openssl sha1 -binary | base64",
+        )),
+    }
 }
 
 fn check_membership(settings: &Settings, origins: &Origins) -> Result<(), SettingsError> {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use ipnet::IpNet;
 
 /// The ZooKeeper protocol carries timeouts as 32-bit counts of milliseconds.
 const LONGEST_DURATION: Duration = Duration::from_millis(i32::MAX as u64);
@@ -20,6 +21,10 @@ pub(crate) enum ValueError {
     DurationRange,
     #[error("expected a size above zero, such as 512KiB or 64MiB")]
     Size,
+    #[error("expected an IP address or localhost, and a port, such as 127.0.0.1:2181 or 0.0.0.0:2181; or off")]
+    OptionalAddress,
+    #[error("expected a network such as 192.0.2.0/24 or fd00::/8, or one IP address")]
+    Network,
 }
 
 pub(super) fn listen_address(text: &str) -> Result<SocketAddr, ValueError> {
@@ -28,6 +33,15 @@ pub(super) fn listen_address(text: &str) -> Result<SocketAddr, ValueError> {
         _ => text.parse(),
     };
     address.map_err(|_| ValueError::ListenAddress)
+}
+
+pub(super) fn optional_address(text: &str) -> Result<Option<SocketAddr>, ValueError> {
+    let is_on = !["off", "false"].iter().any(|off| text.eq_ignore_ascii_case(off));
+    is_on.then(|| listen_address(text).map_err(|_| ValueError::OptionalAddress)).transpose()
+}
+
+pub(super) fn network(text: &str) -> Result<IpNet, ValueError> {
+    crate::state::parse_network(text.trim()).ok_or(ValueError::Network)
 }
 
 pub(super) fn host(text: &str) -> Result<String, ValueError> {

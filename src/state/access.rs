@@ -8,7 +8,7 @@ use rollcall_sdk::model::{Acl, NodeError, Permissions};
 use serde::{Deserialize, Serialize};
 
 /// Keeps a client that authenticates again and again from growing its session without limit.
-const MAX_IDENTITIES: usize = 64;
+pub const MAX_IDENTITIES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Identity {
@@ -78,7 +78,8 @@ impl Caller {
     }
 }
 
-fn parse_network(id: &str) -> Option<ipnet::IpNet> {
+/// An address with an optional `/bits`.
+pub fn parse_network(id: &str) -> Option<ipnet::IpNet> {
     id.parse().ok().or_else(|| id.parse::<IpAddr>().ok().map(Into::into))
 }
 
@@ -111,7 +112,7 @@ impl AccessList {
         }
         match entries.as_slice() {
             [] => Err(NodeError::InvalidAcl),
-            [only] if only.permissions == Permissions::ALL && only.scheme == "world" => Ok(AccessList(None)),
+            [only] if only.is_open() => Ok(AccessList(None)),
             _ => Ok(AccessList(Some(entries.into()))),
         }
     }

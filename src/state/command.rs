@@ -53,7 +53,7 @@ pub enum Command {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     Transact(Vec<Operation>),
-    Authenticate(Identity),
+    Authenticate(Vec<Identity>),
     Close,
 }
 

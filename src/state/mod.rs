@@ -16,7 +16,7 @@ use std::sync::Arc;
 use rollcall_sdk::Cause;
 use rollcall_sdk::model::{Path, SessionId, Zxid};
 
-pub use access::{AccessList, Caller, Identity};
+pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
 pub use node::{Children, Node};
 pub use session::Session;
@@ -103,8 +103,8 @@ impl State {
         let session = Arc::make_mut(self.sessions.get_mut(&id)?);
         let result = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
-            Action::Authenticate(identity) => {
-                session.holder.caller.add(identity);
+            Action::Authenticate(identities) => {
+                identities.into_iter().for_each(|identity| session.holder.caller.add(identity));
                 Ok(Vec::new())
             }
             Action::Transact(operations) => {

@@ -61,10 +61,14 @@ impl Node {
             cversion: self.children_created.wrapping_mul(2).wrapping_sub_unsigned(num_children),
             aversion: self.aversion,
             ephemeral_owner: self.owner(),
-            data_length: self.data.as_ref().map_or(0, |data| data.len() as u32),
+            data_length: self.data_length() as u32,
             num_children,
             pzxid: self.pzxid,
         }
+    }
+
+    pub(super) fn data_length(&self) -> usize {
+        self.data.as_ref().map_or(0, Bytes::len)
     }
 
     pub(super) fn owner(&self) -> Option<SessionId> {

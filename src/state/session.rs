@@ -42,6 +42,10 @@ impl Session {
         paths.into_iter()
     }
 
+    pub fn ephemeral_count(&self) -> usize {
+        self.ephemerals.len()
+    }
+
     pub(super) fn record(&mut self, result: WriteResult) {
         self.outcomes.push_back(result);
     }

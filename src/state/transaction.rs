@@ -6,7 +6,7 @@ use rollcall_sdk::model::{
 };
 
 use super::node::Lifetime;
-use super::tree::BUILT_IN;
+use super::tree::{BUILT_IN, QUOTAS};
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
 
 const MAX_TTL_MS: u64 = (1 << 40) - 1;
@@ -92,6 +92,9 @@ impl Transaction<'_> {
         let acl = create.acl.as_ref().map_or(Ok(AccessList::default()), |acl| AccessList::resolve(acl, self.caller))?;
         if create.parents && self.tree.get(parent_path).is_none() {
             self.create_ancestors(&create)?;
+        }
+        if parent_path == QUOTAS {
+            return Err(NodeError::NoQuotas);
         }
         let parent = self.permitted(parent_path, Permissions::CREATE)?;
         let (sequence, under_ephemeral) =

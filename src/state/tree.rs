@@ -10,7 +10,9 @@ use super::node::Lifetime;
 use super::{AccessList, Change, ChangeKind, Map, Node};
 
 /// ZooKeeper's clients expect these. Curator reads the last, and leaves its list of servers alone if it is empty.
-pub(super) const BUILT_IN: [&str; 4] = ["/", "/zookeeper", "/zookeeper/quota", "/zookeeper/config"];
+pub(super) const BUILT_IN: [&str; 4] = ["/", "/zookeeper", QUOTAS, "/zookeeper/config"];
+/// Where ZooKeeper's tools write quotas. Rollcall would not enforce them, so it takes none.
+pub(super) const QUOTAS: &str = "/zookeeper/quota";
 
 /// Flat, by whole path, so that no depth of tree can overflow a stack.
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub struct Tree {
     nodes: Map<Path, Arc<Node>>,
     /// Every node that has a reap time.
     reapable: OrdSet<(i64, Path)>,
+    /// Of all paths and data.
+    bytes: usize,
 }
 
 impl Default for Tree {
@@ -33,7 +37,7 @@ impl Default for Tree {
 
 impl Tree {
     pub(super) fn empty() -> Self {
-        Tree { nodes: Map::default(), reapable: OrdSet::new() }
+        Tree { nodes: Map::default(), reapable: OrdSet::new(), bytes: 0 }
     }
 
     pub fn get(&self, path: &str) -> Option<&Node> {
@@ -42,6 +46,10 @@ impl Tree {
 
     pub fn len(&self) -> usize {
         self.nodes.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// A node and all under it, each parent before its children.
@@ -94,6 +102,7 @@ impl Tree {
             })
         });
         self.reschedule(&path, None, node.reap_time());
+        self.bytes += path.len() + node.data_length();
         self.nodes.insert(path, Arc::new(node));
         parent_acl
     }
@@ -102,6 +111,7 @@ impl Tree {
     pub(super) fn remove(&mut self, path: &str, zxid: Zxid, time: i64, cause: Cause) -> Option<Change> {
         let (path, node) = self.nodes.remove_with_key(path)?;
         self.reschedule(&path, node.reap_time(), None);
+        self.bytes -= path.len() + node.data_length();
         let parent_acl = self.update(path.parent()?, |parent| {
             parent.children.0.remove(&path);
             parent.pzxid = zxid;
@@ -116,7 +126,9 @@ impl Tree {
     pub(super) fn update<T>(&mut self, path: &str, edit: impl FnOnce(&mut Node) -> T) -> Option<T> {
         let node = Arc::make_mut(self.nodes.get_mut(path)?);
         let before = node.reap_time();
+        self.bytes -= node.data_length();
         let result = edit(node);
+        self.bytes += node.data_length();
         let after = node.reap_time();
         self.reschedule(path, before, after);
         Some(result)

@@ -56,6 +56,11 @@ impl Acl {
         Acl::new(permissions, "world", "anyone")
     }
 
+    /// Whether it allows everybody everything.
+    pub fn is_open(&self) -> bool {
+        self.permissions == Permissions::ALL && self.scheme == "world" && self.id == "anyone"
+    }
+
     /// Allows the digest and certificate identities of the client that sets the entry.
     pub fn creator(permissions: Permissions) -> Self {
         Acl::new(permissions, "auth", "")

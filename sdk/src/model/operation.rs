@@ -156,6 +156,8 @@ pub enum NodeError {
     TooManyParents,
     #[error("a built-in node cannot be deleted")]
     BuiltIn,
+    #[error("quotas are not supported")]
+    NoQuotas,
     #[error("there is no such watch")]
     NoWatcher,
 }

@@ -6,7 +6,7 @@ use bytes::{Bytes, BytesMut};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 
 /// Appends `value` as MessagePack.
@@ -57,6 +57,18 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
     /// The next frame's payload. The end of the stream is an `UnexpectedEof` error.
     pub async fn next_bytes(&mut self) -> io::Result<BytesMut> {
         self.0.next().await.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))
+    }
+
+    /// Returns when the stream ends or fails. It keeps what arrives meanwhile, up to a point, for later frames.
+    pub async fn until_end(&mut self) {
+        let mut bytes = [0; 256];
+        while self.0.read_buffer().len() < 16 * bytes.len() {
+            match self.0.get_mut().read(&mut bytes).await {
+                Ok(0) | Err(_) => return,
+                Ok(length) => self.0.read_buffer_mut().extend_from_slice(&bytes[..length]),
+            }
+        }
+        std::future::pending().await
     }
 
     pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<T> {

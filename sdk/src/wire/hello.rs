@@ -89,6 +89,8 @@ pub struct MemberReport {
     pub connections: u64,
     /// Its release.
     pub version: String,
+    /// Whether it runs with `--insecure`, and so lets in anyone who can reach it.
+    pub insecure: bool,
 }
 
 /// A member's part in consensus.

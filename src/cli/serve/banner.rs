@@ -12,7 +12,7 @@ const INSECURE: &str = "WARNING: insecure. Anyone who can reach this server may 
 
 pub fn text(settings: &Settings, server: &Server) -> String {
     let mut lines = vec![format!("Rollcall {}", env!("CARGO_PKG_VERSION"))];
-    lines.extend(facts(settings, server).filter_map(|(label, fact)| Some(format!("  {label:<10}{}", fact?))));
+    lines.extend(facts(settings, server).filter_map(|(label, fact)| Some(format!("  {label:<11}{}", fact?))));
     lines.extend([String::new(), "Try, in other terminals:".into()]);
     let client = [vec![program()], client_flags(settings, server)].concat().join(" ");
     lines.extend(NEXT_STEPS.map(|step| format!("  {client} {step}")));
@@ -28,6 +28,8 @@ fn facts(settings: &Settings, server: &Server) -> impl Iterator<Item = (&'static
     };
     [
         ("Clients", Some(format!("{} (QUIC, UDP)", server.client_address()))),
+        ("ZooKeeper", server.zookeeper_address().map(|address| format!("{address} (TCP)"))),
+        ("Health", server.http_address().map(|address| format!("http://{address}/healthz and /readyz"))),
         ("Members", server.peer_address().map(|address| format!("{address} (QUIC, UDP), as member {}", server.id()))),
         ("Data", Some(absolute(&settings.data_dir).display().to_string())),
         ("Access", Some(access)),

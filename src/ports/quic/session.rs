@@ -7,11 +7,9 @@ use quinn::{RecvStream, SendStream};
 use rollcall_sdk::wire::{self, FrameReader, Resume, SessionMessage, Welcome};
 
 use super::Stream;
-use crate::service::{Application, Attached, Member, Numbering, Output};
+use crate::ports::WRITE_BYTES;
+use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
-
-/// Replies are encoded only this far ahead of what the client takes.
-const WRITE_BYTES: usize = 64 << 10;
 
 pub(super) async fn serve(
     mut stream: Stream,
@@ -53,7 +51,7 @@ async fn read(mut reader: FrameReader<RecvStream>, attached: &Attached) -> io::R
         let frame = reader.next_bytes().await?;
         let (request, size) = (wire::decode(&frame)?, frame.len());
         drop(frame);
-        attached.submit(request, size).await;
+        attached.submit(Request::Common(request), size).await;
     }
 }
 
@@ -69,6 +67,7 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
                     Output::Reply(zxid, answer) => SessionMessage::Reply(zxid, answer),
                     Output::Event(_, event) => SessionMessage::Event(event),
                     Output::Pong => SessionMessage::Pong,
+                    Output::Found(..) => return Err(io::Error::other("this port makes no queries")),
                 };
                 wire::encode_frame(&mut frames, &message);
             }

@@ -12,6 +12,8 @@ pub struct Node {
     pub process: Option<Process>,
     pub port: Port,
     pub peer_port: Port,
+    pub zk_port: Port,
+    pub http_port: Port,
     pub arguments: Vec<String>,
     home: TempDir,
 }
@@ -23,6 +25,7 @@ impl Node {
 
     pub fn command(&self) -> Command {
         let mut command = rollcall(["serve", "--listen", &self.port.address()]);
+        command.env("ROLLCALL_ZK_LISTEN", self.zk_port.address()).env("ROLLCALL_HTTP_LISTEN", self.http_port.address());
         command.arg("--data-dir").arg(self.data_dir()).args(&self.arguments);
         command
     }
@@ -69,6 +72,8 @@ impl Cluster {
             process: None,
             port: Port::reserve(),
             peer_port: Port::reserve(),
+            zk_port: Port::reserve(),
+            http_port: Port::reserve(),
             arguments: arguments.iter().map(ToString::to_string).collect(),
             home: TempDir::new().unwrap(),
         };

@@ -12,7 +12,8 @@ pub fn rollcall(arguments: impl IntoIterator<Item = impl AsRef<std::ffi::OsStr>>
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("ROLLCALL_") && name != "ROLLCALL_LOG") {
         command.env_remove(name);
     }
-    command.args(arguments);
+    // A test that wants these ports names its own; the default ones may be in use.
+    command.env("ROLLCALL_ZK_LISTEN", "off").env("ROLLCALL_HTTP_LISTEN", "off").args(arguments);
     command
 }
 

@@ -1,0 +1,81 @@
+//! Who gets in on the ZooKeeper port.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::codes::Code;
+use crate::state::{Identity, MAX_IDENTITIES};
+
+/// Identities are replicated with the session, so they must be small.
+const MAX_CREDENTIAL_BYTES: usize = 1024;
+
+pub struct Policy {
+    /// Whether the server has certificates.
+    pub secured: bool,
+    pub digest_users: Vec<String>,
+    pub super_digest: Option<String>,
+    pub anonymous_networks: Vec<IpNet>,
+}
+
+impl Policy {
+    fn lets_in_anonymously(&self, address: IpAddr) -> bool {
+        let is_open = !self.secured && self.digest_users.is_empty() && self.anonymous_networks.is_empty();
+        is_open || self.anonymous_networks.iter().any(|network| network.contains(&address))
+    }
+}
+
+/// What one connection has proved. A client sends its password only after the handshake, so it may have a session
+/// before it is admitted; until then it can do nothing else with it.
+pub struct Standing {
+    pub address: IpAddr,
+    pub identities: Vec<Identity>,
+    pub admitted: bool,
+}
+
+impl Standing {
+    pub fn new(policy: &Policy, address: IpAddr, certified: Vec<Identity>) -> Self {
+        let address = address.to_canonical();
+        Standing {
+            address,
+            admitted: !certified.is_empty() || policy.lets_in_anonymously(address),
+            identities: certified,
+        }
+    }
+
+    /// Takes an auth request, and returns the identities that it adds.
+    pub fn authenticate(&mut self, policy: &Policy, scheme: &str, credentials: &str) -> Result<Vec<Identity>, Code> {
+        match scheme {
+            "digest" if credentials.len() <= MAX_CREDENTIAL_BYTES => {}
+            // These only ask for what the connection has already.
+            "ip" => return Ok(Vec::new()),
+            "x509" if self.identities.iter().any(|identity| matches!(identity, Identity::X509(_))) => {
+                return Ok(Vec::new());
+            }
+            _ => return Err(Code::AuthFailed),
+        }
+        let digest = Identity::digest(credentials);
+        let is = |id: &String| matches!(&digest, Identity::Digest(own) if own == id);
+        let is_super = policy.super_digest.iter().any(is);
+        let admitted = self.admitted || is_super || policy.digest_users.iter().any(is);
+        let mut added = vec![digest];
+        added.extend(is_super.then_some(Identity::Operator));
+        added.retain(|identity| !self.identities.contains(identity));
+        if !admitted || self.identities.len() + added.len() > MAX_IDENTITIES {
+            return Err(Code::AuthFailed);
+        }
+        self.admitted = true;
+        self.identities.extend(added.iter().cloned());
+        Ok(added)
+    }
+
+    /// The answer to whoAmI.
+    pub fn users(&self) -> Vec<(&'static str, String)> {
+        let named = self.identities.iter().map(|identity| match identity {
+            Identity::Digest(id) => ("digest", id.split(':').next().unwrap_or_default().into()),
+            Identity::X509(subject) => ("x509", subject.clone()),
+            Identity::Operator => ("super", String::new()),
+        });
+        std::iter::once(("ip", self.address.to_string())).chain(named).collect()
+    }
+}

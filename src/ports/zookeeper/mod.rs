@@ -1,0 +1,140 @@
+//! The ZooKeeper port: a codec over the service layer for unchanged ZooKeeper clients, in plain text or TLS.
+
+mod admission;
+mod codes;
+mod jute;
+mod reply;
+mod request;
+mod session;
+mod traffic;
+mod words;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rollcall_sdk::TlsError;
+use rollcall_sdk::wire::FrameReader;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+use tokio_rustls::TlsAcceptor;
+
+use super::{Backend, identities_of};
+use crate::security::{Holder, Tls};
+use crate::settings::Settings;
+use crate::state::Identity;
+use admission::{Policy, Standing};
+use session::{Handshake, Peer};
+use traffic::Traffic;
+
+/// Connections that may wait to be accepted, as when a whole fleet reconnects.
+pub const BACKLOG: u32 = 4096;
+/// ZooKeeper's default `jute.maxbuffer`.
+const MAX_FRAME_BYTES: usize = 0xf_ffff;
+/// How long a connection may take to say what it wants.
+const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// The first byte of a TLS handshake. As the start of a frame it would announce far more than the limit.
+const TLS_RECORD: u8 = 0x16;
+
+struct Port {
+    backend: Arc<Backend>,
+    settings: Settings,
+    address: SocketAddr,
+    policy: Policy,
+    tls: Option<TlsAcceptor>,
+    traffic: Traffic,
+    started: Instant,
+}
+
+/// Returns the task that serves the port.
+pub fn serve(
+    listener: TcpListener,
+    address: SocketAddr,
+    settings: &Settings,
+    tls: &Tls,
+    backend: Arc<Backend>,
+) -> Result<impl Future<Output = ()> + use<>, TlsError> {
+    let policy = Policy {
+        secured: tls.is_secured(),
+        digest_users: settings.zk_digest_users.clone(),
+        super_digest: settings.zk_super_digest.clone(),
+        anonymous_networks: settings.zk_anonymous_networks.clone(),
+    };
+    let tls = tls.tcp_server()?.map(TlsAcceptor::from);
+    let (settings, traffic, started) = (settings.clone(), Traffic::default(), Instant::now());
+    let port = Arc::new(Port { backend, settings, address, policy, tls, traffic, started });
+    Ok(async move {
+        let mut connections = JoinSet::new();
+        loop {
+            let (socket, from) = match listener.accept().await {
+                Ok(accepted) => accepted,
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a ZooKeeper client");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                    continue;
+                }
+            };
+            while connections.try_join_next().is_some() {}
+            let port = port.clone();
+            connections.spawn(async move {
+                if let Err(error) = port.serve_socket(socket, from).await {
+                    tracing::debug!(%from, %error, "a ZooKeeper connection ended");
+                }
+            });
+        }
+    })
+}
+
+impl Port {
+    async fn serve_socket(&self, mut socket: TcpStream, from: SocketAddr) -> io::Result<()> {
+        let deadline = Instant::now() + OPENING_TIMEOUT;
+        socket.set_nodelay(true)?;
+        let mut first = [0];
+        timeout_at(deadline, socket.peek(&mut first)).await??;
+        let Some(acceptor) = self.tls.as_ref().filter(|_| first == [TLS_RECORD]) else {
+            let (reader, writer) = socket.split();
+            return self.serve_stream(reader, writer, from, Vec::new(), deadline).await;
+        };
+        // Boxed, so that plain connections do not carry the size of a TLS session.
+        Box::pin(async {
+            let stream = timeout_at(deadline, acceptor.accept(socket)).await?;
+            let stream = stream.inspect_err(|error| tracing::info!(%from, %error, "refused a ZooKeeper client"))?;
+            let holder = stream.get_ref().1.peer_certificates().and_then(|chain| Holder::of(chain.first()?).ok());
+            let (reader, writer) = tokio::io::split(stream);
+            self.serve_stream(reader, writer, from, holder.into_iter().flat_map(identities_of).collect(), deadline)
+                .await
+        })
+        .await
+    }
+
+    async fn serve_stream(
+        &self,
+        mut reader: impl AsyncRead + Unpin,
+        writer: impl AsyncWrite + Unpin,
+        from: SocketAddr,
+        certified: Vec<Identity>,
+        deadline: Instant,
+    ) -> io::Result<()> {
+        let meter = self.traffic.open(from);
+        let standing = Standing::new(&self.policy, from.ip(), certified);
+        let mut start = [0; 4];
+        timeout_at(deadline, reader.read_exact(&mut start)).await??;
+        if let Some(word) = words::parse(&start) {
+            let text = words::answer(word, self, standing.admitted).await;
+            timeout_at(deadline, session::finish(writer, text.as_bytes())).await??;
+            // Closing with input unread, such as the newline after `echo ruok`, would reset the connection.
+            return timeout_at(deadline, tokio::io::copy(&mut reader.take(64), &mut tokio::io::sink()))
+                .await?
+                .map(drop);
+        }
+        let mut reader = FrameReader::new(start.as_slice().chain(reader), MAX_FRAME_BYTES);
+        let handshake =
+            Handshake::decode(&timeout_at(deadline, reader.next_bytes()).await??).map_err(io::Error::other)?;
+        let Some(member) = self.backend.member.get() else { return Ok(()) };
+        session::serve(Peer { member, policy: &self.policy, standing, meter: &meter }, handshake, reader, writer).await
+    }
+}

@@ -1,0 +1,223 @@
+//! One connection, from its handshake on.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rollcall_sdk::model::{Password, SessionId};
+use rollcall_sdk::wire::{self, FrameReader, Refusal};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::time::Instant;
+
+use super::admission::{Policy, Standing};
+use super::codes::{Code, op};
+use super::jute::{self, Input, Malformed};
+use super::reply::{self, Body, Shape};
+use super::request::{self, Rejection};
+use super::traffic::{Answered, Meter};
+use crate::ports::WRITE_BYTES;
+use crate::service::{Application, Attached, Member, Numbering, Output, Request};
+use crate::state::Caller;
+
+pub struct Handshake {
+    timeout_ms: i32,
+    resume: Option<(SessionId, Password)>,
+    /// Clients before 3.4 neither send nor expect the read-only flag.
+    has_read_only_flag: bool,
+}
+
+impl Handshake {
+    /// The client's last zxid is not checked: attaching goes through the log, which brings this member up to date.
+    pub fn decode(frame: &[u8]) -> Result<Self, Malformed> {
+        let mut input = Input(frame);
+        let (_version, _last_zxid, timeout_ms, session) = (input.int()?, input.long()?, input.int()?, input.long()?);
+        // A password of another length is merely wrong.
+        let password = Password(input.buffer()?.and_then(|bytes| bytes.try_into().ok()).unwrap_or_default());
+        let resume = (session != 0).then_some((SessionId(session as u64), password));
+        Ok(Handshake { timeout_ms, resume, has_read_only_flag: input.bool().is_ok() })
+    }
+
+    fn response(&self, timeout_ms: u32, session: SessionId, password: Password) -> Vec<u8> {
+        let mut frame = Vec::new();
+        jute::Output(&mut frame).frame(|output| {
+            output.int(0).int(timeout_ms as i32).long(session.0 as i64).buffer(Some(&password.0));
+            if self.has_read_only_flag {
+                output.bool(false);
+            }
+        });
+        frame
+    }
+}
+
+/// A request whose reply has yet to be written.
+struct Expected {
+    xid: i32,
+    opcode: i32,
+    shape: Shape,
+    received: Instant,
+    is_last: bool,
+}
+
+pub struct Peer<'a> {
+    pub member: &'a Arc<Member>,
+    pub policy: &'a Policy,
+    pub standing: Standing,
+    pub meter: &'a Meter<'a>,
+}
+
+pub async fn serve(
+    peer: Peer<'_>,
+    handshake: Handshake,
+    mut reader: FrameReader<impl AsyncRead + Unpin>,
+    mut writer: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    let Peer { member, policy, standing, meter } = peer;
+    let application = Application {
+        caller: Caller::new(standing.address, standing.identities.iter().cloned()),
+        timeout: Duration::from_millis(handshake.timeout_ms.try_into().unwrap_or(0)),
+        resume: handshake.resume,
+        numbering: Numbering::Member,
+    };
+    let attached = tokio::select! {
+        attached = member.attach(application) => attached,
+        // The client has moved on, and this attempt must not take the session from its next connection.
+        () = reader.until_end() => return Ok(()),
+    };
+    let attached = match attached {
+        Ok(attached) => attached,
+        Err(Refusal::Expired) => return finish(writer, &handshake.response(0, SessionId(0), Password([0; 16]))).await,
+        // Closing without a word sends the client to another member.
+        Err(_) => return Ok(()),
+    };
+    let grant = attached.grant;
+    writer.write_all(&handshake.response(grant.timeout_ms, grant.session, grant.password)).await?;
+    writer.flush().await?;
+    meter.attached(grant.session, grant.timeout_ms);
+
+    let connection = Connection { attached, policy, meter, expected: Mutex::default() };
+    tokio::select! {
+        biased;
+        Err(error) = connection.read(reader, standing) => Err(error),
+        written = connection.write(writer) => written,
+        () = connection.attached.abandoned() => Ok(()),
+    }
+}
+
+pub async fn finish(mut writer: impl AsyncWrite + Unpin, last_bytes: &[u8]) -> io::Result<()> {
+    writer.write_all(last_bytes).await?;
+    writer.shutdown().await
+}
+
+struct Connection<'a> {
+    attached: Attached,
+    policy: &'a Policy,
+    meter: &'a Meter<'a>,
+    expected: Mutex<VecDeque<Expected>>,
+}
+
+impl Connection<'_> {
+    async fn read(
+        &self,
+        mut reader: FrameReader<impl AsyncRead + Unpin>,
+        mut standing: Standing,
+    ) -> io::Result<Infallible> {
+        loop {
+            let frame = reader.next_bytes().await?;
+            let mut input = Input(&frame);
+            let (xid, opcode) = input.int().and_then(|xid| Ok((xid, input.int()?))).map_err(io::Error::other)?;
+            self.meter.received();
+            if opcode == op::PING {
+                self.attached.submit(Request::Common(wire::Request::Ping), 0).await;
+                continue;
+            }
+            // A refusal takes its turn like any request, since replies must keep their order.
+            let ((request, shape), is_last) = match self.interpret(opcode, &mut input, &mut standing) {
+                Ok(accepted) => (accepted, false),
+                Err(Rejection::Refused(code)) => ((Request::Turn, Shape::Error(code)), false),
+                Err(Rejection::Fatal(code)) => ((Request::Turn, Shape::Error(code)), true),
+            };
+            let size = frame.len();
+            drop(frame);
+            self.expected.lock().push_back(Expected { xid, opcode, shape, received: Instant::now(), is_last });
+            self.attached.submit(request, size).await;
+            if is_last {
+                return std::future::pending().await;
+            }
+        }
+    }
+
+    fn interpret(
+        &self,
+        opcode: i32,
+        input: &mut Input,
+        standing: &mut Standing,
+    ) -> Result<(Request, Shape), Rejection> {
+        match opcode {
+            op::AUTH => {
+                let (_type, scheme, credentials) = (input.int()?, input.string()?, input.string()?);
+                let added =
+                    standing.authenticate(self.policy, &scheme.unwrap_or_default(), &credentials.unwrap_or_default());
+                let added = added.inspect_err(
+                    |_| tracing::info!(from = %standing.address, "refused a ZooKeeper client's credentials"),
+                );
+                let added = added.map_err(Rejection::Fatal)?;
+                Ok((if added.is_empty() { Request::Turn } else { Request::Authenticate(added) }, Shape::Authenticated))
+            }
+            _ if !standing.admitted && opcode != op::CLOSE_SESSION && opcode != op::SASL => {
+                tracing::info!(from = %standing.address, "refused a ZooKeeper client that has no credentials");
+                Err(Rejection::Fatal(Code::SessionClosedRequireAuth))
+            }
+            op::WHO_AM_I => Ok((Request::Turn, Shape::Identities(standing.users()))),
+            _ => request::decode(opcode, input),
+        }
+    }
+
+    async fn write(&self, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {
+        let (mut frames, mut latest) = (Vec::new(), self.attached.grant.zxid);
+        while let Some(outputs) = self.attached.outputs().await {
+            for output in outputs {
+                let reply = match output {
+                    Output::Reply(zxid, answer) => Some((zxid, Body::Answer(answer))),
+                    Output::Found(zxid, finding) => Some((zxid, Body::of(finding).await?)),
+                    Output::Event(zxid, event) => {
+                        reply::write_event(&mut jute::Output(&mut frames), zxid, &event);
+                        self.meter.sent(None);
+                        None
+                    }
+                    Output::Pong => {
+                        reply::write_pong(&mut jute::Output(&mut frames), latest);
+                        self.meter.sent(Some(Answered { opcode: op::PING, request: None, zxid: latest }));
+                        None
+                    }
+                };
+                if let Some((zxid, body)) = reply {
+                    let expected =
+                        self.expected.lock().pop_front().ok_or_else(|| io::Error::other("a reply to no request"))?;
+                    reply::write_reply(&mut jute::Output(&mut frames), expected.xid, zxid, &expected.shape, &body);
+                    self.meter.sent(Some(Answered {
+                        opcode: expected.opcode,
+                        request: Some((expected.xid, expected.received)),
+                        zxid,
+                    }));
+                    latest = zxid;
+                    if expected.is_last {
+                        return finish(writer, &frames).await;
+                    }
+                }
+                if frames.len() >= WRITE_BYTES {
+                    writer.write_all(&frames).await?;
+                    frames.clear();
+                }
+            }
+            writer.write_all(&frames).await?;
+            writer.flush().await?;
+            frames.clear();
+            // One long list must not cost an idle connection its size for ever.
+            frames.shrink_to(4 * WRITE_BYTES);
+        }
+        writer.shutdown().await
+    }
+}

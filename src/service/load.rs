@@ -1,0 +1,67 @@
+//! What a member can tell of itself.
+
+use rollcall_sdk::MemberReport;
+
+use super::Member;
+use crate::consensus::{Followers, MemberId};
+
+/// Figures that take a walk over sessions and watches.
+pub struct Load {
+    pub watchers: usize,
+    pub watched_paths: usize,
+    /// A connection's watches on one path count as one.
+    pub watches: usize,
+    pub ephemerals: usize,
+    pub tree_bytes: usize,
+    pub pending_syncs: usize,
+}
+
+impl Member {
+    pub fn id(&self) -> MemberId {
+        self.consensus.id()
+    }
+
+    /// Every member's address for other members; none in a cluster of one.
+    pub fn peers(&self) -> impl Iterator<Item = (MemberId, &str)> {
+        self.consensus.members().filter_map(|(id, address)| Some((id, address?)))
+    }
+
+    pub fn is_alone(&self) -> bool {
+        self.consensus.members().count() == 1
+    }
+
+    /// None unless this member leads.
+    pub fn followers(&self) -> Option<Followers> {
+        self.consensus.followers()
+    }
+
+    pub fn report(&self) -> MemberReport {
+        let (role, term) = self.consensus.role();
+        let serving = self.is_serving();
+        let core = self.core.lock();
+        MemberReport {
+            client_address: self.profile.client_address.clone(),
+            role,
+            serving,
+            term,
+            zxid: core.state.zxid(),
+            nodes: core.state.tree().len() as u64,
+            sessions: core.state.sessions().len() as u64,
+            connections: core.connections.len() as u64,
+            version: env!("CARGO_PKG_VERSION").into(),
+            insecure: self.profile.insecure,
+        }
+    }
+
+    pub fn load(&self) -> Load {
+        let core = self.core.lock();
+        Load {
+            watchers: core.watches.paths_per_watcher().count(),
+            watched_paths: core.watches.path_count(),
+            watches: core.watches.paths_per_watcher().sum(),
+            ephemerals: core.state.sessions().map(|(_, session)| session.ephemeral_count()).sum(),
+            tree_bytes: core.state.tree().bytes(),
+            pending_syncs: core.liveness.waiter_count(),
+        }
+    }
+}

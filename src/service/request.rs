@@ -1,0 +1,40 @@
+use rollcall_sdk::model::{Path, WatchKinds};
+use rollcall_sdk::wire::{self, Answer, Read};
+
+use crate::state::{Children, Identity, Tree};
+
+/// What a port can ask on a session.
+pub enum Request {
+    /// One that every protocol has.
+    Common(wire::Request),
+    /// Adds identities for the rest of the connection.
+    Authenticate(Vec<Identity>),
+    Query(Query),
+    /// Only takes its turn, for a request that the port answers itself.
+    Turn,
+}
+
+/// The reads that only ZooKeeper's protocol has.
+pub enum Query {
+    Descendants(Path),
+    /// This session's ephemeral nodes.
+    Ephemerals {
+        prefix: String,
+    },
+    /// Reads that all see one state.
+    Several(Vec<Read>),
+    /// Fails unless the connection has a watch of one of these kinds.
+    Watches {
+        path: Path,
+        kinds: WatchKinds,
+        remove: bool,
+    },
+}
+
+/// The answer to a [`Query`].
+pub enum Finding {
+    /// The tree as it was, in which the descendants of the path can be counted with no lock held.
+    Subtree(Tree, Path),
+    Paths(Vec<Path>),
+    Several(Vec<Answer<Children>>),
+}
