@@ -1,0 +1,6 @@
+package dubboapp;
+
+public interface Greeter {
+    /** Returns "PORT greets NAME". */
+    String greet(String name);
+}

@@ -1,0 +1,39 @@
+package harness;
+
+import static java.util.stream.Collectors.joining;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+final class RollcallCluster extends Cluster {
+    private final String binary;
+    private final Optional<String> digestUser;
+
+    RollcallCluster(String binary, Optional<String> digestUser) {
+        this.binary = binary;
+        this.digestUser = digestUser;
+    }
+
+    @Override
+    public boolean isRollcall() {
+        return true;
+    }
+
+    @Override
+    List<String> command(Member member, Path data) throws IOException {
+        List<String> command = new ArrayList<>(List.of(
+                binary, "serve",
+                "--id", String.valueOf(member.id()),
+                "--cluster", members().stream().map(m -> m.id() + "=" + HOST + ":" + m.peerPort()).collect(joining(",")),
+                "--data-dir", data.toString(),
+                "--listen", HOST + ":" + Ports.free(),
+                "--zk-listen", member.address(),
+                "--http-listen", HOST + ":" + Ports.free(),
+                "--min-session-timeout", MIN_SESSION_MS / 1000 + "s"));
+        digestUser.ifPresent(user -> command.addAll(List.of("--zk-digest-users", user)));
+        return command;
+    }
+}
