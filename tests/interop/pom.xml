@@ -113,7 +113,7 @@
         <dependency>
           <groupId>org.apache.zookeeper</groupId>
           <artifactId>zookeeper</artifactId>
-          <version>3.4.14</version>
+          <version>3.4.13</version>
         </dependency>
       </dependencies>
     </profile>

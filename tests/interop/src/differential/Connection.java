@@ -16,6 +16,7 @@ import java.util.Queue;
 import org.apache.jute.BinaryInputArchive;
 import org.apache.jute.BinaryOutputArchive;
 import org.apache.jute.Record;
+import org.apache.zookeeper.KeeperException.Code;
 import org.apache.zookeeper.ZooDefs.OpCode;
 import org.apache.zookeeper.proto.ConnectRequest;
 import org.apache.zookeeper.proto.ConnectResponse;
@@ -29,9 +30,11 @@ final class Connection implements Closeable {
     private final DataInputStream in;
     private final Queue<Pending> pending = new ArrayDeque<>();
     private int nextXid = 1;
+    private long lastZxid;
     final ConnectResponse granted = new ConnectResponse();
 
     Connection(Cluster.Member member, ConnectRequest hello) throws IOException {
+        lastZxid = hello.getLastZxidSeen();
         socket = new Socket(Cluster.HOST, member.port());
         try {
             socket.setTcpNoDelay(true);
@@ -70,10 +73,29 @@ final class Connection implements Closeable {
             Frame frame = Frame.decode(readFrame(), pending.peek().request(), pending.peek().xid());
             if (!frame.isEvent()) {
                 pending.remove();
+                checkZxid(frame);
             }
             frames.add(frame);
         }
         return frames;
+    }
+
+    /** Reply zxids cannot be compared, since refused writes may use some up; clients rely on these two rules. */
+    private void checkZxid(Frame reply) throws IOException {
+        if (reply.request().opcode() == OpCode.auth || reply.fields().get("err").equals(Code.UNIMPLEMENTED.intValue())) {
+            return;
+        }
+        if (reply.zxid() < lastZxid) {
+            throw new IOException("the zxid went back from " + lastZxid + " in " + reply);
+        }
+        lastZxid = reply.zxid();
+        if (reply.fields().values().stream().anyMatch(value -> value instanceof Frame.Zxid z && z.value() > lastZxid)) {
+            throw new IOException("the header's zxid is older than the body in " + reply);
+        }
+    }
+
+    long lastZxid() {
+        return lastZxid;
     }
 
     void expectEnd() throws IOException {

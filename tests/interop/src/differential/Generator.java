@@ -61,7 +61,7 @@ final class Generator {
             return write(false);
         } else if (roll < 47) {
             String path = path();
-            return Request.of(OpCode.setACL, new SetACLRequest(path.equals(root) ? child() : path, acl(), version()));
+            return Request.of(OpCode.setACL, new SetACLRequest(path.equals(root) ? child() : path, acl(false), version()));
         } else if (roll < 58) {
             return multi();
         } else if (roll < 61) {
@@ -100,19 +100,19 @@ final class Generator {
     private Request create(boolean inMulti) {
         String path = chance(6) ? malformedPath() : child();
         if (path.endsWith("/" + CONTAINER) && chance(80)) {
-            return Request.of(OpCode.createContainer, new CreateRequest(path, data(), acl(), 4));
+            return Request.of(OpCode.createContainer, new CreateRequest(path, data(), acl(inMulti), 4));
         }
         if (chance(10)) {
             // Valid TTLs are long, so that none runs out.
             long ttl = chance(25) ? pick(0L, -1L, MAX_TTL + 1) : pick(HOUR, MAX_TTL);
             int flags = !inMulti && ttl >= 0 && chance(20) ? pick(0, 1, 4, 7) : pick(5, 5, 6);
-            return Request.of(OpCode.createTTL, new CreateTTLRequest(path, data(), acl(), flags, ttl));
+            return Request.of(OpCode.createTTL, new CreateTTLRequest(path, data(), acl(inMulti), flags, ttl));
         }
         int flags = pick(0, 0, 0, 0, 0, 1, 1, 2, 3);
         if (chance(5)) {
             flags = inMulti ? pick(7, -1) : pick(4, 5, 6, 7, -1);
         }
-        return Request.of(pick(OpCode.create, OpCode.create2), new CreateRequest(path, data(), acl(), flags));
+        return Request.of(pick(OpCode.create, OpCode.create2), new CreateRequest(path, data(), acl(inMulti), flags));
     }
 
     private Request multi() {
@@ -122,10 +122,10 @@ final class Generator {
             // Independent operations rarely succeed together, or see one another's effects.
             String path = child();
             List<Request> chain = List.of(
-                    Request.of(OpCode.create2, new CreateRequest(path, data(), acl(), 0)),
+                    Request.of(OpCode.create2, new CreateRequest(path, data(), acl(true), 0)),
                     Request.of(OpCode.setData, new SetDataRequest(path, data(), 0)),
                     Request.of(OpCode.check, new CheckVersionRequest(path, 1)),
-                    Request.of(OpCode.create, new CreateRequest(path + "/a", data(), acl(), pick(0, 1))),
+                    Request.of(OpCode.create, new CreateRequest(path + "/a", data(), acl(true), pick(0, 1))),
                     Request.of(OpCode.delete, new DeleteRequest(path + "/a", 0)),
                     Request.of(OpCode.delete, new DeleteRequest(path, 1)));
             operations.subList(Math.min(1, operations.size()), operations.size()).clear();
@@ -199,9 +199,10 @@ final class Generator {
         return data;
     }
 
-    private List<ACL> acl() {
+    private List<ACL> acl(boolean inMulti) {
         if (chance(2)) {
-            return chance(50) ? null : List.of();
+            // A null list inside a multi stops ZooKeeper from answering.
+            return !inMulti && chance(50) ? null : List.of();
         }
         List<ACL> acl = new ArrayList<>(chance(65) ? List.of(new ACL(Perms.ALL, ANYONE))
                 : several(3, () -> new ACL(chance(40) ? Perms.ALL : random.nextInt(Perms.ALL + 1), id())));

@@ -76,7 +76,7 @@ final class Side implements Closeable {
         Connection connection = connections.get(client);
         connection.send(requests);
         List<Frame> frames = connection.receive();
-        checkHeaders(frames);
+        newestZxid = Math.max(newestZxid, connection.lastZxid());
         if (expectEnd) {
             connection.expectEnd();
             drop(client);
@@ -84,22 +84,6 @@ final class Side implements Closeable {
         Map<Integer, List<Frame>> received = settle();
         received.computeIfAbsent(client, gone -> new ArrayList<>()).addAll(0, frames);
         return received;
-    }
-
-    /** Reply zxids cannot be compared, since refused writes may use some up; clients rely on these two rules. */
-    private void checkHeaders(List<Frame> frames) throws IOException {
-        for (Frame frame : frames) {
-            if (frame.isEvent() || frame.request().opcode() == OpCode.auth || frame.fields().get("err").equals(-6)) {
-                continue;
-            }
-            if (frame.zxid() < newestZxid) {
-                throw new IOException("the zxid went back from " + newestZxid + " in " + frame);
-            }
-            newestZxid = frame.zxid();
-            if (frame.fields().values().stream().anyMatch(v -> v instanceof Frame.Zxid z && z.value() > frame.zxid())) {
-                throw new IOException("the header's zxid is older than the body in " + frame);
-            }
-        }
     }
 
     /** Syncs every client. An event precedes any reply that shows its change, so afterwards none is outstanding. */

@@ -270,7 +270,8 @@ class DubboTest {
         // A home of its own, so that no cache file stands in for the registry.
         Path home = Files.createDirectory(cluster.directory().resolve(name));
         String hostname = Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
-        Path hosts = Files.write(home.resolve("hosts"), List.of(ANNOUNCED + " " + hostname, "127.0.0.1 localhost"));
+        Path hosts = Files.writeString(home.resolve("hosts"),
+                ANNOUNCED + " " + hostname + "\n" + Files.readString(Path.of(System.getProperty("jdk.net.hosts.file"))));
         List<String> command = new ArrayList<>(mode.options);
         command.addAll(List.of(
                 "-Duser.home=" + home,
