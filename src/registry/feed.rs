@@ -87,7 +87,11 @@ impl Feed {
                 let unchanged = node.zip(self.position).is_some_and(|(node, since)| node.stat().pzxid <= since);
                 (!unchanged).then(|| journal.delta(path, node, self.position)).flatten().into_iter().collect()
             }
-            Scope::Service(paths) => paths.iter().filter_map(|path| monitored(path, self.position, journal)).collect(),
+            Scope::Service(paths) => {
+                // It may hold lists from another cluster, which no delta replaces if they may not be read here.
+                complete = self.position.is_none();
+                paths.iter().filter_map(|path| monitored(path, self.position, journal)).collect()
+            }
             Scope::Everything => match self.position.and_then(|since| journal.changed_after(since)) {
                 Some(changed) => changed.iter().filter_map(|path| monitored(path, self.position, journal)).collect(),
                 None => {
