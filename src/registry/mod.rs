@@ -56,3 +56,6 @@ impl Observer for Registry {
         catalog.streams.values_mut().for_each(StreamState::mark_all);
     }
 }
+
+#[cfg(test)]
+mod tests;

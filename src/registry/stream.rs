@@ -14,7 +14,7 @@ use crate::service::Member;
 use crate::state::{Caller, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct StreamId(u64);
+pub(super) struct StreamId(pub u64);
 
 pub(super) struct StreamState {
     feeds: AHashMap<FeedId, Feed>,
