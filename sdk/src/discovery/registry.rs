@@ -110,9 +110,10 @@ impl Registry {
 }
 
 impl From<Client> for Registry {
-    /// Discovery on a client's session. It must be called inside a tokio runtime.
+    /// Discovery on a client's session. All registries made from one client are as good as clones. It must be called
+    /// inside a tokio runtime.
     fn from(client: Client) -> Self {
-        Registry { presence: Presence::start(client.session()), feeds: Feeds::start(client.session()), client }
+        Registry { presence: client.extension(Presence::start), feeds: client.extension(Feeds::start), client }
     }
 }
 

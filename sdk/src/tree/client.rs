@@ -1,6 +1,8 @@
+use std::any::Any;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::{CreateBuilder, DeleteBuilder, Multi, Pending, ReadBuilder, UpdateBuilder, WatchBuilder};
@@ -30,6 +32,7 @@ use crate::{Config, ConnectionState, Error, Result};
 #[derive(Clone)]
 pub struct Client {
     owner: Arc<SessionOwner>,
+    extensions: Arc<Mutex<Vec<Box<dyn Any + Send>>>>,
 }
 
 impl Client {
@@ -41,7 +44,17 @@ impl Client {
     }
 
     pub(crate) fn start(config: Config) -> Result<Client> {
-        Ok(Client { owner: Arc::new(Session::start(config)?) })
+        Ok(Client { owner: Arc::new(Session::start(config)?), extensions: Arc::default() })
+    }
+
+    /// The one `T` that a layer above keeps for this client and its clones. It must not hold a `Client`.
+    pub(crate) fn extension<T: Any + Clone + Send>(&self, make: impl FnOnce(&Arc<Session>) -> T) -> T {
+        let mut extensions = self.extensions.lock();
+        extensions.iter().find_map(|extension| extension.downcast_ref().cloned()).unwrap_or_else(|| {
+            let made = make(self.session());
+            extensions.push(Box::new(made.clone()));
+            made
+        })
     }
 
     pub(crate) fn session(&self) -> &Arc<Session> {
