@@ -5,15 +5,21 @@
 mod cluster;
 mod ports;
 mod process;
+mod raw;
 mod relay;
+mod routes;
+mod stock;
 
 use std::time::Duration;
 
 pub use cluster::{Cluster, Node};
 pub use ports::Port;
 pub use process::{Process, rollcall};
+pub use raw::{RawConnection, RawStream};
 pub use relay::Relay;
-use rollcall_sdk::{Client, ConnectionState, ServiceUrl, SessionId, Subscription};
+use rollcall_sdk::{Client, ConnectError, ConnectionState, Error, NodeError, ServiceUrl, SessionId, Subscription};
+pub use routes::{BRIEF, Routes};
+pub use stock::*;
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -48,6 +54,25 @@ pub async fn session_of(client: &Client) -> SessionId {
         _ => None,
     })
     .await
+}
+
+/// Waits until the node is absent on the client's member.
+pub async fn until_gone(client: &Client, path: &str) {
+    eventually(&format!("{path} to go"), async || client.exists(path).await.unwrap().is_none().then_some(())).await;
+}
+
+/// Why the tree refuses a request.
+pub async fn refusal<T>(request: impl IntoFuture<Output = rollcall_sdk::Result<T>>) -> NodeError {
+    let error = within("a refusal", request).await.err().expect("the request succeeded");
+    error.node_error().unwrap_or_else(|| panic!("it was not the tree that refused: {error}"))
+}
+
+/// Why a client cannot use each of its servers.
+pub async fn connect_errors(config: rollcall_sdk::Config) -> Vec<ConnectError> {
+    match Client::connect(config).await {
+        Err(Error::Connect(failures)) => failures.into_iter().map(|failure| failure.reason).collect(),
+        other => panic!("connecting gave {other:?}"),
+    }
 }
 
 /// The addresses in a subscription's list, sorted.
