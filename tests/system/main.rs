@@ -2,6 +2,13 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod discovery;
 mod failover;
+mod feeds;
 mod membership;
+mod protocol;
+mod security;
+mod sessions;
 mod support;
+mod tree;
+mod watches;
