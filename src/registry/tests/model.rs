@@ -40,6 +40,8 @@ struct Subscriber {
     position: Option<Zxid>,
     entries: Entries,
     denied: bool,
+    /// Kept as a slow connection would keep them, so that others can share them.
+    last_frames: Vec<Bytes>,
 }
 
 impl Subscriber {
@@ -49,8 +51,9 @@ impl Subscriber {
         assert!(self.position.replace(zxid) <= Some(zxid), "it moved backwards");
         assert_eq!(deltas as usize, update.deltas.len());
         let mut named = BTreeSet::new();
-        for frame in frames(update) {
-            let delta: Delta = wire::decode(&frame).unwrap();
+        self.last_frames = frames(update);
+        for frame in &self.last_frames {
+            let delta: Delta = wire::decode(frame).unwrap();
             let directory = dubbo::directory(delta.service, delta.category);
             for (id, cause) in delta.removed.iter().filter(|_| delta.service != "noise") {
                 assert_eq!(moment.causes.get(&(directory.clone(), *id)), Some(cause));
@@ -103,6 +106,7 @@ impl World {
             position: None,
             entries: Entries::new(),
             denied: false,
+            last_frames: Vec::new(),
         });
         let mut world = World {
             random: StdRng::seed_from_u64(seed),
