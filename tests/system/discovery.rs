@@ -1,6 +1,7 @@
 //! Providers and consumers: what they write, whom they see, and how they come back.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use rollcall_sdk::discovery::SubscriptionBuilder;
 use rollcall_sdk::{Acl, Cause, Error, NodeError, Permissions, Registry, ServiceUrl};
@@ -84,6 +85,36 @@ async fn every_departure_has_its_cause() {
     closing.close().await;
     assert_eq!(next_removals(&mut changes).await, [(stock_url(4), Cause::SessionClosed)]);
     assert_eq!(list.pick(), None);
+}
+
+#[tokio::test]
+async fn a_killed_provider_leaves_every_list_within_its_session_timeout_plus_a_second() {
+    let cluster = Cluster::start(3).await;
+    // One provider is on each member, since a follower's word reaches the leader later than the leader's own.
+    let providers = [0, 1, 2].map(|member| {
+        let (url, server) = (stock_url(member).to_string(), cluster.nodes[member].port.address());
+        Process::spawn(rollcall(["register", &url, "--session-timeout", "4s", "--servers", &server]))
+    });
+    let mut consumers = Vec::new();
+    for member in 0..3 {
+        let list = consume_stock(&cluster.client_of(member).await.into()).await;
+        until_fresh_with(&list, &[0, 1, 2]).await;
+        consumers.push((later_changes(&list).await, list));
+    }
+
+    // They have only just been heard from, so they have nearly all of their timeout left.
+    let killed = Instant::now();
+    providers.iter().for_each(|provider| provider.signal(rustix::process::Signal::KILL));
+    for (changes, list) in &mut consumers {
+        let mut removals = Vec::new();
+        while removals.len() < providers.len() {
+            removals.extend(next_removals(changes).await);
+        }
+        assert!([0, 1, 2].iter().all(|number| removals.contains(&(stock_url(*number), Cause::SessionExpired))));
+        assert!(lists(list, &[]));
+    }
+    let elapsed = killed.elapsed();
+    assert!(elapsed <= Duration::from_secs(4 + 1), "it took {elapsed:?}");
 }
 
 #[tokio::test]
