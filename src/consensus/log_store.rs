@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::{Bound, RangeBounds};
+use std::time::Duration;
 
 use bytes::Bytes;
 use openraft::storage::{IOFlushed, RaftLogStorage};
@@ -15,6 +16,7 @@ use crate::storage::{Done, Log};
 
 /// How much of the log goes into one request to a follower.
 const APPEND_BYTES: usize = 1 << 20;
+const COMMIT_MARK_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub(super) struct LogStore(pub Log);
@@ -24,6 +26,16 @@ pub(super) async fn durably(write: impl FnOnce(Done)) -> io::Result<()> {
     let (sender, receiver) = oneshot::channel();
     write(Box::new(move |result| drop(sender.send(result))));
     receiver.await.map_err(io::Error::other)?
+}
+
+/// The commit mark is written with the next entry. This writes it when none comes, so that a member that is killed,
+/// and restarts with no quorum to ask, still serves what it had applied.
+pub(super) async fn keep_commit_mark(log: Log) {
+    loop {
+        tokio::time::sleep(COMMIT_MARK_INTERVAL).await;
+        // A failure reaches Raft with its next write.
+        drop(durably(|done| log.flush(done)).await);
+    }
 }
 
 fn parse<T: DeserializeOwned>(bytes: Option<Bytes>) -> io::Result<Option<T>> {

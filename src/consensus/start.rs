@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use super::identity::Roster;
 use super::inbound::{self, Running};
-use super::log_store::LogStore;
+use super::log_store::{self, LogStore};
 use super::machine::Machine;
 use super::outbound::Outbound;
 use super::peers::Peers;
@@ -86,6 +86,7 @@ impl Consensus {
             };
             tokio::select! {
                 failure = watched.failure() => Err(failure),
+                () = log_store::keep_commit_mark(watched.log.clone()) => Ok(()),
                 _ = chores => Err(watched.failure().await),
             }
         });

@@ -103,13 +103,16 @@ impl<'a> Reader<'a> {
 
     /// Sets the watch again, or fires it if what it waited for happened while the client was away.
     fn restore(&mut self, path: &Path, kind: WatchKind, since: Zxid) {
-        let missed = match (kind, self.state.tree().get(path).map(Node::stat)) {
+        let node = self.state.tree().get(path);
+        let missed = match (kind, node.map(Node::stat)) {
             (WatchKind::Data | WatchKind::Children, None) => EventKind::Deleted,
             (WatchKind::Data, Some(stat)) if stat.mzxid > since => EventKind::DataChanged,
             (WatchKind::Children, Some(stat)) if stat.pzxid > since => EventKind::ChildrenChanged,
             (WatchKind::Creation, Some(_)) => EventKind::Created,
             _ => return self.watches.add(self.watcher, path, kind),
         };
-        self.outbox.push(Output::Event(None, Event { kind: missed, path: path.clone() }));
+        if node.is_none_or(|node| self.caller.may(Permissions::READ, node.acl())) {
+            self.outbox.push(Output::Event(None, Event { kind: missed, path: path.clone() }));
+        }
     }
 }

@@ -169,3 +169,9 @@ async fn closing_the_terminal_ends_the_monitor_and_its_session() {
     eventually("the monitor to end", async || child.try_wait().unwrap()).await;
     assert_eq!(cluster.report(0).await.unwrap().sessions, 0);
 }
+
+#[tokio::test]
+async fn it_says_that_a_server_is_insecure() {
+    let cluster = Cluster::start_with(1, &["--insecure"]).await;
+    Monitor::start(&cluster, None).await.shows("LIVE INSECURE").await;
+}

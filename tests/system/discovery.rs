@@ -149,10 +149,11 @@ async fn providers_and_consumers_come_back_after_their_session_expires() {
     let (cut_off, steady) = (Registry::from(routes.brief_client().await), cluster.registry().await);
     let (_kept, abandoned) = (provide_stock(&cut_off, 1).await, provide_stock(&cut_off, 2).await);
     let (own_list, witness) = (consume_stock(&cut_off).await, consume_stock(&steady).await);
+    let persistent = cut_off.register(stock_url(4).with_param("dynamic", "false").unwrap()).await.unwrap();
     let mut changes = later_changes(&witness).await;
 
     routes.cut();
-    drop(abandoned);
+    drop((abandoned, persistent));
     assert_eq!(next_removals(&mut changes).await, [1, 2].map(|number| (stock_url(number), Cause::SessionExpired)));
     let _newcomer = provide_stock(&steady, 3).await;
     routes.only(0);

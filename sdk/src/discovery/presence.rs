@@ -7,6 +7,7 @@ use ahash::AHashMap;
 use futures_util::FutureExt;
 use futures_util::future::{Shared, join_all};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use crate::model::{Create, NodeError, NodeKind, Operation, Path, Zxid};
 use crate::session::{Reply, Session};
@@ -19,6 +20,8 @@ pub(super) const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) struct Presence {
     session: Arc<Session>,
+    /// A claim may be dropped on any thread.
+    runtime: Handle,
     /// Writes are submitted under this lock, so that they reach the tree in the order of the table's changes.
     nodes: Mutex<AHashMap<Path, Node>>,
 }
@@ -34,20 +37,20 @@ struct Node {
 pub(super) struct Claim {
     presence: Arc<Presence>,
     path: Path,
-    kind: NodeKind,
     released: bool,
 }
 
 impl Presence {
     pub fn start(session: &Arc<Session>) -> Arc<Self> {
-        let presence = Arc::new(Presence { session: session.clone(), nodes: Mutex::default() });
+        let presence =
+            Arc::new(Presence { session: session.clone(), runtime: Handle::current(), nodes: Mutex::default() });
         tokio::spawn(presence.clone().keep());
         presence
     }
 
     pub fn claim(self: &Arc<Self>, path: Path, kind: NodeKind) -> Claim {
         self.nodes.lock().entry(path.clone()).or_insert(Node { kind, holders: 0, placement: None }).holders += 1;
-        Claim { presence: self.clone(), path, kind, released: false }
+        Claim { presence: self.clone(), path, released: false }
     }
 
     /// Places every node again whenever the session has changed.
@@ -107,16 +110,32 @@ impl Presence {
     }
 
     /// Removes the node if this was its last holder. The removal goes ahead whether or not it is awaited.
-    fn release(&self, path: &Path) -> Option<Pending<Zxid>> {
+    fn release(self: &Arc<Self>, path: &Path) -> Option<Pending<Zxid>> {
         let mut nodes = self.nodes.lock();
         let node = nodes.get_mut(path)?;
         node.holders -= 1;
         if node.holders > 0 {
             return None;
         }
-        // A successor may have taken the node over.
-        let owned = nodes.remove(path)?.kind == NodeKind::Ephemeral;
-        Some(self.write(Operation::Delete { path: path.clone(), version: None, owned }))
+        if nodes.remove(path)?.kind == NodeKind::Ephemeral {
+            // A successor may have taken the node over.
+            return Some(self.write(Operation::Delete { path: path.clone(), version: None, owned: true }));
+        }
+        let delete = Operation::Delete { path: path.clone(), version: None, owned: false };
+        let removal = self.runtime.spawn(self.clone().outlast_expiry(self.write(delete.clone()), delete));
+        Some(Box::pin(async { removal.await.unwrap_or(Err(Error::Closed)) }))
+    }
+
+    /// A persistent node does not go with its session, so its removal is repeated, unless it is wanted again.
+    async fn outlast_expiry(self: Arc<Self>, mut removal: Pending<Zxid>, delete: Operation) -> Result<Zxid> {
+        loop {
+            let result = removal.await;
+            let nodes = self.nodes.lock();
+            if !matches!(result, Err(Error::SessionExpired)) || nodes.contains_key(delete.path()) {
+                return result;
+            }
+            removal = self.write(delete.clone());
+        }
     }
 }
 
@@ -138,8 +157,8 @@ impl Claim {
         self.released = true;
         let Some(removal) = self.presence.release(&self.path) else { return Ok(()) };
         match removal.await {
-            Ok(_) | Err(Error::Node { error: NodeError::NoNode | NodeError::NotOwner, .. }) => Ok(()),
-            Err(Error::SessionExpired) if self.kind == NodeKind::Ephemeral => Ok(()),
+            Ok(_) | Err(Error::SessionExpired) => Ok(()),
+            Err(Error::Node { error: NodeError::NoNode | NodeError::NotOwner, .. }) => Ok(()),
             Err(error) => Err(error),
         }
     }

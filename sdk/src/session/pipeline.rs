@@ -132,7 +132,10 @@ impl Pipeline {
     pub fn receive(&mut self, message: SessionMessage) -> io::Result<()> {
         match message {
             SessionMessage::Pong => self.ping_unanswered = false,
-            SessionMessage::Event(event) => self.watches.deliver(&event),
+            SessionMessage::Event(event) => {
+                let restoring = self.unanswered.front().is_some_and(|call| call.kind == CallKind::Restore);
+                self.watches.deliver(&event, restoring);
+            }
             SessionMessage::Reply(zxid, answer) => {
                 let call = self.unanswered.pop_front().ok_or_else(|| io::Error::other("a reply to no request"))?;
                 match call.kind {

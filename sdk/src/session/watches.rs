@@ -78,9 +78,12 @@ impl Watches {
         self.table.add(id, &watcher.request.path, watcher.request.kind);
     }
 
-    pub fn deliver(&mut self, event: &Event) {
+    /// While `restoring`, events make up for what one-shot watches missed, in no order. The others have had a gap.
+    pub fn deliver(&mut self, event: &Event, restoring: bool) {
         for id in self.table.fire(event.kind, &event.path) {
-            let Some(watcher) = self.watchers.get(&id) else { continue };
+            let Some(watcher) = self.watchers.get(&id).filter(|watcher| !restoring || watcher.is_one_shot()) else {
+                continue;
+            };
             watcher.notify(Notice::Event(event.clone()));
             if watcher.is_one_shot() {
                 self.forget(id);
@@ -149,7 +152,7 @@ mod tests {
         let (id, mut receiver) = watch(&mut watches, WatchKind::Persistent, 3);
         watches.settle(id, &Answer::Done);
         let event = Event { kind: EventKind::DataChanged, path: "/a".into() };
-        (0..10).for_each(|_| watches.deliver(&event));
+        (0..10).for_each(|_| watches.deliver(&event, false));
         let notices: Vec<_> = std::iter::from_fn(|| receiver.try_recv().ok()?.ok()).collect();
         assert_eq!(notices, [Notice::Event(event.clone()), Notice::Event(event), Notice::Gap]);
     }

@@ -82,10 +82,11 @@ impl Frame {
         }
     }
 
-    fn status(&mut self, View { catalog, .. }: &View, server: Option<SocketAddr>) {
+    fn status(&mut self, View { catalog, insecure, .. }: &View, server: Option<SocketAddr>) {
         let totals =
             [(catalog.services.len(), "service"), (catalog.providers, "provider"), (catalog.consumers, "consumer")];
         let totals = totals.map(|(number, noun)| count(number, noun)).join(", ");
+        let totals = if *insecure { format!("INSECURE  {totals}") } else { totals };
         match server.filter(|_| !catalog.stale) {
             Some(server) => self.push(&format!(" Rollcall  LIVE  {totals}  {server}"), plain().reverse()),
             None => {

@@ -10,7 +10,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers};
-use rollcall_sdk::{Category, Config, ConnectionState, Entry, Update};
+use futures_util::FutureExt;
+use rollcall_sdk::{Category, Config, ConnectionState, Entry, Update, cluster_status};
 use tokio::time::{Instant, sleep_until};
 
 use super::arguments::Format;
@@ -26,7 +27,7 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(40);
 pub async fn run(config: Config, service: Option<&str>, format: Format) -> Result<()> {
     let has_screen = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|kind| kind != "dumb");
     if has_screen && !format.json {
-        return Observer::follow(config, service, async |observer| show(observer, service).await).await;
+        return Observer::follow(config.clone(), service, async |observer| show(observer, service, config).await).await;
     }
     watch::run(config, service, format, |_| true, |first| list_text(first, service)).await
 }
@@ -37,7 +38,8 @@ fn list_text(first: &Update<Entry>, service: Option<&str>) -> String {
     [Category::Providers, Category::Consumers].map(|side| listings::side_text(&catalog, service, side)).join("\n")
 }
 
-async fn show(mut observer: Observer, service: Option<&str>) -> Result<()> {
+async fn show(mut observer: Observer, service: Option<&str>, config: Config) -> Result<()> {
+    let mut status = pin!(cluster_status(config).fuse());
     let mut view = View::new(Catalog::of(&observer.next().await?), service);
     let mut states = observer.registry.client().states();
     let mut cut_off = pin!(signals::hang_up_or_quit()?);
@@ -57,6 +59,9 @@ async fn show(mut observer: Observer, service: Option<&str>) -> Result<()> {
                 continue;
             }
             update = observer.next() => view.apply(update?),
+            Ok(status) = &mut status => {
+                view.insecure = status.members.iter().filter_map(|member| member.report.as_ref()).any(|report| report.insecure);
+            }
             Ok(()) = states.changed() => {}
             input = inputs.recv() => match input.transpose().map_err(CliError::Terminal)? {
                 None => return Ok(()),

@@ -24,6 +24,8 @@ pub struct View {
     /// How many rows the focused list showed when it was last drawn.
     pub page: usize,
     pub cursors: Cursors,
+    /// Whether some member lets anyone in.
+    pub insecure: bool,
 }
 
 #[derive(Default)]
@@ -46,7 +48,7 @@ impl View {
     pub fn new(catalog: Catalog, only: Option<&str>) -> View {
         let focus = only.map(|_| Category::Providers);
         let only = only.map(String::from);
-        View { catalog, only, recent: VecDeque::new(), focus, page: 1, cursors: Cursors::default() }
+        View { catalog, only, recent: VecDeque::new(), focus, page: 1, cursors: Cursors::default(), insecure: false }
     }
 
     pub fn apply(&mut self, update: Update<Entry>) {

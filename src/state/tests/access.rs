@@ -84,7 +84,7 @@ fn each_operation_needs_its_own_permission_and_no_other() {
 #[test]
 fn identities_belong_to_the_connection_and_not_to_the_session() {
     let (mut machine, held) = Machine::new();
-    machine.act(held, Action::Authenticate(Identity::digest("ann:secret")));
+    machine.act(held, Action::Authenticate(vec![Identity::digest("ann:secret")]));
     machine.run(held, [guarded("/a", [Acl::creator(Permissions::ALL)]), set("/a", "x")]);
     let moved = Held { attachment: Attachment(1), ..held };
     machine.apply(held.resume(moved.attachment));

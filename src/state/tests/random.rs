@@ -53,7 +53,7 @@ fn operation() -> impl Strategy<Value = Operation> {
 }
 
 fn script() -> impl Strategy<Value = Script> {
-    let authenticate = Step::Write(Action::Authenticate(Identity::digest("ann:secret")));
+    let authenticate = Step::Write(Action::Authenticate(vec![Identity::digest("ann:secret")]));
     let rare = vec![Step::Open, Step::Open, Step::Resume, Step::Expire, Step::Write(Action::Close), authenticate];
     let step = prop_oneof![
         12 => vec(operation(), 1..3).prop_map(|operations| Step::Write(Action::Transact(operations))),

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "the tests and the benchmarks each use a part")]
 
+mod authority;
 mod cluster;
 mod ports;
 mod process;
@@ -9,9 +10,11 @@ mod raw;
 mod relay;
 mod routes;
 mod stock;
+mod zookeeper;
 
 use std::time::Duration;
 
+pub use authority::*;
 pub use cluster::{Cluster, Node};
 pub use ports::Port;
 pub use process::{Process, rollcall};
@@ -20,6 +23,7 @@ pub use relay::Relay;
 use rollcall_sdk::{Client, ConnectError, ConnectionState, Error, NodeError, ServiceUrl, SessionId, Subscription};
 pub use routes::{BRIEF, Routes};
 pub use stock::*;
+pub use zookeeper::*;
 
 /// Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);

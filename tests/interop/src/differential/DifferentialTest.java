@@ -85,7 +85,8 @@ class DifferentialTest {
                         Request.multi(OpCode.multiRead, List.of(read, check)),
                         Request.multi(OpCode.multi, List.of(Request.of(OpCode.exists, new ExistsRequest("/", false))))),
                 // Not create: without a body it stops ZooKeeper from answering.
-                script("missing bodies", Request.of(OpCode.getData), Request.of(OpCode.multi)),
+                fatal("a getData without a body", Request.of(OpCode.getData)),
+                fatal("a multi without a body", Request.of(OpCode.multi)),
                 script("a null id in an auth entry",
                         Request.auth("digest", "alice:secret"),
                         create("/null-id", List.of(new ACL(Perms.ALL, new Id("auth", null)))),

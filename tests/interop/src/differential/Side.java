@@ -78,7 +78,11 @@ final class Side implements Closeable {
         List<Frame> frames = connection.receive();
         newestZxid = Math.max(newestZxid, connection.lastZxid());
         if (expectEnd) {
-            connection.expectEnd();
+            // A deliberate difference: after a malformed frame ZooKeeper reads on, and Rollcall must hang up.
+            boolean malformed = frames.get(frames.size() - 1).fields().get("err").equals(-5);
+            if (cluster.isRollcall() || !malformed) {
+                connection.expectEnd();
+            }
             drop(client);
         }
         Map<Integer, List<Frame>> received = settle();
