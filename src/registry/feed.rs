@@ -12,6 +12,9 @@ use crate::state::{Caller, Node, State};
 
 const CATEGORIES: [Category; 2] = [Category::Providers, Category::Consumers];
 
+/// How many lists one pull may look at, since it holds the lock on the state.
+pub(super) const PULL_BUDGET: usize = 256;
+
 pub(super) struct Update {
     pub header: FeedMessage,
     pub deltas: Vec<Arc<SharedDelta>>,
@@ -32,6 +35,8 @@ pub(super) struct Feed {
     /// It is owed an update, even an empty one, once the member has reached this.
     pub owed: Option<Zxid>,
     denied: bool,
+    /// It is in its stream's queue.
+    pub is_marked: bool,
 }
 
 impl Feed {
@@ -43,7 +48,7 @@ impl Feed {
             }
             Topic::Everything => Scope::Everything,
         };
-        Feed { scope, position, owed: Some(Zxid(0)), denied: false }
+        Feed { scope, position, owed: Some(Zxid(0)), denied: false, is_marked: false }
     }
 
     /// The directories that it follows; one `None` if it follows them all.
@@ -53,6 +58,10 @@ impl Feed {
             Scope::Service(paths) => paths.iter().cloned().map(Some).collect(),
             Scope::Everything => vec![None],
         }
+    }
+
+    pub fn cost(&self) -> usize {
+        if matches!(self.scope, Scope::Everything) { PULL_BUDGET } else { 1 }
     }
 
     /// Whether it waits for the member to apply more.

@@ -1,14 +1,15 @@
 //! The feeds of one client stream.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ahash::AHashMap;
 use bytes::Bytes;
-use rollcall_sdk::wire::{self, FeedId, FeedRequest};
+use rollcall_sdk::dubbo::{self, UrlError};
+use rollcall_sdk::wire::{self, FeedId, FeedRequest, Topic};
 use tokio::sync::Notify;
 
-use super::feed::{Feed, Update};
+use super::feed::{Feed, PULL_BUDGET, Update};
 use super::{Catalog, Registry};
 use crate::service::Member;
 use crate::state::{Caller, State};
@@ -19,26 +20,30 @@ pub(super) struct StreamId(pub u64);
 pub(super) struct StreamState {
     feeds: AHashMap<FeedId, Feed>,
     /// Feeds that may have something to be sent.
-    marked: BTreeSet<FeedId>,
+    marked: VecDeque<FeedId>,
     wake: Arc<Notify>,
 }
 
 impl StreamState {
     pub fn mark(&mut self, feed: FeedId) {
-        if self.marked.insert(feed) {
+        if self.feeds.get_mut(&feed).is_some_and(|feed| !std::mem::replace(&mut feed.is_marked, true)) {
+            self.marked.push_back(feed);
             self.wake.notify_one();
         }
     }
 
     pub fn mark_all(&mut self) {
-        self.marked.extend(self.feeds.keys());
-        self.wake.notify_one();
+        self.feeds.keys().copied().collect::<Vec<_>>().into_iter().for_each(|feed| self.mark(feed));
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a stream carries at most {} feeds", wire::MAX_FEEDS)]
-pub struct TooManyFeeds;
+pub enum BadFeed {
+    #[error("a stream carries at most {} feeds", wire::MAX_FEEDS)]
+    TooMany,
+    #[error(transparent)]
+    Service(#[from] UrlError),
+}
 
 /// A port's handle on one stream's feeds. Dropping it ends them.
 pub struct FeedStream {
@@ -55,12 +60,12 @@ impl FeedStream {
         let mut catalog = registry.0.lock();
         catalog.next_stream += 1;
         let id = StreamId(catalog.next_stream);
-        catalog.streams.insert(id, StreamState { feeds: AHashMap::new(), marked: BTreeSet::new(), wake: wake.clone() });
+        catalog.streams.insert(id, StreamState { feeds: AHashMap::new(), marked: VecDeque::new(), wake: wake.clone() });
         drop(catalog);
         FeedStream { registry, member, caller, id, wake }
     }
 
-    pub fn submit(&self, request: FeedRequest) -> Result<(), TooManyFeeds> {
+    pub fn submit(&self, request: FeedRequest) -> Result<(), BadFeed> {
         let mut catalog = self.registry.0.lock();
         if let FeedRequest::Subscribe { feed, .. } | FeedRequest::Unsubscribe { feed } = request {
             catalog.remove_feed(self.id, feed);
@@ -68,8 +73,11 @@ impl FeedStream {
         let Catalog { journal, streams, .. } = &mut *catalog;
         let Some(stream) = streams.get_mut(&self.id) else { return Ok(()) };
         match request {
-            FeedRequest::Subscribe { .. } if stream.feeds.len() >= wire::MAX_FEEDS => return Err(TooManyFeeds),
+            FeedRequest::Subscribe { .. } if stream.feeds.len() >= wire::MAX_FEEDS => return Err(BadFeed::TooMany),
             FeedRequest::Subscribe { feed: id, topic, since } => {
+                if let Topic::Providers(service) | Topic::Service(service) = &topic {
+                    dubbo::check_service(service)?;
+                }
                 // A position in another cluster's history means nothing here.
                 let since = since.filter(|since| since.cluster == self.member.cluster());
                 let feed = Feed::new(&topic, since.map(|since| since.zxid));
@@ -90,6 +98,8 @@ impl FeedStream {
 
     /// Waits for the next frames to write. They are encoded only as the iterator reaches them.
     pub async fn frames(&self) -> impl Iterator<Item = Bytes> + use<> {
+        // A stream with many feeds takes turns with everything else.
+        tokio::task::yield_now().await;
         self.wake.notified().await;
         let updates = self.member.with_state(|state| self.registry.0.lock().pull(self.id, &self.caller, state));
         updates.into_iter().flat_map(|Update { header, deltas }| {
@@ -104,18 +114,33 @@ impl Catalog {
     fn pull(&mut self, id: StreamId, caller: &Caller, state: &State) -> Vec<Update> {
         let Some(stream) = self.streams.get_mut(&id) else { return Vec::new() };
         let mut updates = Vec::new();
-        while let Some(feed_id) = stream.marked.pop_first() {
+        let mut cost = 0;
+        while cost < PULL_BUDGET
+            && let Some(feed_id) = stream.marked.pop_front()
+        {
             let Some(feed) = stream.feeds.get_mut(&feed_id) else { continue };
+            feed.is_marked = false;
+            cost += feed.cost();
             updates.extend(feed.pull(feed_id, caller, state, &mut self.journal));
             if feed.is_ahead_of(state) {
                 self.ahead.insert((id, feed_id));
             }
         }
+        if !stream.marked.is_empty() {
+            stream.wake.notify_one();
+        }
         updates
     }
 
     fn remove_feed(&mut self, stream: StreamId, id: FeedId) {
-        let Some(feed) = self.streams.get_mut(&stream).and_then(|stream| stream.feeds.remove(&id)) else { return };
+        let Some(state) = self.streams.get_mut(&stream) else { return };
+        let Some(feed) = state.feeds.remove(&id) else { return };
+        // A client that never reads must not be able to grow the queue.
+        if state.marked.len() > 2 * wire::MAX_FEEDS {
+            state.marked.clear();
+            state.feeds.values_mut().for_each(|feed| feed.is_marked = false);
+            state.mark_all();
+        }
         feed.followed().into_iter().for_each(|directory| self.journal.unfollow(directory, (stream, id)));
         self.ahead.remove(&(stream, id));
     }

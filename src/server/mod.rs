@@ -22,6 +22,7 @@ use listeners::Listeners;
 
 /// How long a member goes without word from a leader before it sheds its sessions, unless elections take longer.
 const PATIENCE: Duration = Duration::from_secs(2);
+const LONG_ROUND: Duration = Duration::from_millis(400);
 /// How long a stopping member waits for its goodbyes to be sent.
 const FAREWELL: Duration = Duration::from_millis(200);
 
@@ -148,6 +149,7 @@ async fn start_member(
         min_session_timeout: settings.min_session_timeout,
         max_session_timeout: settings.max_session_timeout,
         patience: PATIENCE.max(settings.heartbeat_interval * 30),
+        long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
     };
     let member = Member::new(core, consensus.clone(), limits, Profile { client_address, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));

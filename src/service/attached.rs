@@ -15,8 +15,6 @@ use crate::state::{Action, Attachment, Command};
 
 /// How long a connection that is over may take to write what is left for it.
 const LINGER: Duration = Duration::from_secs(1);
-/// What a command to open or resume a session weighs in a batch.
-const JOIN_BYTES: usize = 256;
 
 /// Dropping it ends the connection and its watches, but not the session.
 pub struct Attached {
@@ -41,6 +39,7 @@ impl Attached {
         member: Arc<Member>,
         attachment: Attachment,
         command: Command,
+        size: usize,
         numbering: Numbering,
     ) -> Result<Self, Refusal> {
         let seat = Seat { member, attachment, outbox: Arc::default() };
@@ -48,7 +47,7 @@ impl Attached {
         {
             let mut core = seat.member.core.lock();
             core.joining.insert(attachment, Joining { outbox: seat.outbox.clone(), numbering, granted });
-            core.proposals.push(command, JOIN_BYTES);
+            core.proposals.push(command, size);
         }
         seat.member.core.proposable.notify_one();
         Ok(Attached { grant: grant.await.map_err(|_| Refusal::Unavailable)?, seat })

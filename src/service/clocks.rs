@@ -10,9 +10,6 @@ use tokio::time::Instant;
 use crate::consensus::Term;
 use crate::state::{Attachment, Session, State};
 
-/// The most that the clocks run past the last confirmation of leadership.
-const LONGEST_STEP: Duration = Duration::from_millis(400);
-
 struct Clock {
     attachment: Attachment,
     timeout: Duration,
@@ -25,20 +22,27 @@ pub(super) struct SessionClocks {
     /// How long the clocks had run at `ticked_at`.
     run_time: Duration,
     ticked_at: Instant,
+    /// The most that the clocks run past the last confirmation of leadership.
+    longest_step: Duration,
     clocks: AHashMap<SessionId, Clock>,
 }
 
 impl SessionClocks {
     /// A new leader grants everyone a full timeout, since it cannot know what its predecessor promised.
-    pub fn new(term: Term, state: &State) -> Self {
-        let mut clocks =
-            SessionClocks { term, run_time: Duration::ZERO, ticked_at: Instant::now(), clocks: AHashMap::new() };
+    pub fn new(term: Term, state: &State, longest_step: Duration) -> Self {
+        let mut clocks = SessionClocks {
+            term,
+            run_time: Duration::ZERO,
+            ticked_at: Instant::now(),
+            longest_step,
+            clocks: AHashMap::new(),
+        };
         state.sessions().for_each(|(id, session)| clocks.start(id, session));
         clocks
     }
 
     fn now(&self) -> Duration {
-        self.run_time + self.ticked_at.elapsed().min(LONGEST_STEP)
+        self.run_time + self.ticked_at.elapsed().min(self.longest_step)
     }
 
     pub fn start(&mut self, id: SessionId, session: &Session) {
@@ -86,7 +90,10 @@ mod tests {
         let holder =
             Holder { attachment: ATTACHMENT, timeout_ms: 4000, caller: Caller::new([127, 0, 0, 1].into(), []) };
         state.apply(1, Command::Open { password: Password([0; 16]), holder }, &mut Vec::new());
-        (SessionClocks::new(Term { number: 1, leader: MemberId(1) }, &state), SessionId(state.zxid().0))
+        (
+            SessionClocks::new(Term { number: 1, leader: MemberId(1) }, &state, Duration::from_millis(400)),
+            SessionId(state.zxid().0),
+        )
     }
 
     /// How many steps of 100 ms pass until a session expires.

@@ -150,7 +150,11 @@ impl Core {
                 if let Some(clocks) = &mut self.clocks {
                     clocks.stop(session);
                 }
-                if let Some(connection) = self.connections.get(&attachment).filter(|_| cause == Cause::SessionClosed) {
+                // The spare session of a repeated `Open` has the attachment of the real one.
+                let Some(connection) = self.connections.get(&attachment).filter(|held| held.session == session) else {
+                    return;
+                };
+                if cause == Cause::SessionClosed {
                     connection.outbox.push(Output::Reply(self.state.zxid(), wire::Answer::Done));
                 }
                 self.disconnect(attachment);
@@ -175,5 +179,33 @@ impl Core {
         self.watches = WatchTable::default();
         self.proposals.abandon();
         self.liveness.abandon();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rollcall_sdk::model::{Password, SessionId};
+
+    use super::super::Numbering;
+    use super::*;
+    use crate::state::{Caller, Command, Holder};
+
+    #[test]
+    fn the_expiry_of_a_repeated_open_leaves_the_connection_alone() {
+        let (mut core, attachment) = (Core::default(), Attachment(7));
+        let (granted, mut grant) = tokio::sync::oneshot::channel();
+        core.joining.insert(attachment, Joining { outbox: Arc::default(), numbering: Numbering::Member, granted });
+        let apply = |core: &mut Core, command| {
+            let effect = core.state.apply(1, command, &mut Vec::new()).unwrap();
+            core.take_effect(effect);
+        };
+        let holder = Holder { attachment, timeout_ms: 1, caller: Caller::new([127, 0, 0, 1].into(), []) };
+        (0..2).for_each(|_| apply(&mut core, Command::Open { password: Password([0; 16]), holder: holder.clone() }));
+
+        let spare = SessionId(core.state.zxid().0);
+        apply(&mut core, Command::Expire { session: spare, attachment });
+        assert!(core.connections.contains_key(&attachment));
+        apply(&mut core, Command::Expire { session: grant.try_recv().unwrap().session, attachment });
+        assert!(core.connections.is_empty());
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use rollcall_sdk::model::SessionId;
 use serde::{Deserialize, Serialize};
 
-use super::Member;
 use super::clocks::SessionClocks;
 use super::core::Core;
 use super::proposals::Batch;
+use super::{Limits, Member};
 use crate::consensus::{LogIndex, Term};
 use crate::state::{Attachment, Command};
 
@@ -26,9 +26,9 @@ pub(super) struct Renewal {
 
 impl Core {
     /// The clocks of a term in which this member's leadership has just been confirmed; none if it has led since.
-    fn clocks_for(&mut self, term: Term) -> Option<&mut SessionClocks> {
+    fn clocks_for(&mut self, term: Term, limits: &Limits) -> Option<&mut SessionClocks> {
         self.clocks.take_if(|clocks| clocks.term < term);
-        Some(self.clocks.get_or_insert_with(|| SessionClocks::new(term, &self.state)))
+        Some(self.clocks.get_or_insert_with(|| SessionClocks::new(term, &self.state, limits.long_round)))
             .filter(|clocks| clocks.term == term)
     }
 }
@@ -38,7 +38,7 @@ impl Core {
 pub(super) async fn renew(member: &Member, heard: Vec<(SessionId, Attachment)>) -> Option<Renewal> {
     let (term, read_index) = member.consensus.confirm_leadership().await?;
     let mut core = member.core.lock();
-    let clocks = core.clocks_for(term)?;
+    let clocks = core.clocks_for(term, &member.limits)?;
     let lapsed = heard.into_iter().filter(|(session, attachment)| !clocks.renew(*session, *attachment));
     Some(Renewal { read_index, lapsed: lapsed.map(|(_, attachment)| attachment).collect() })
 }
@@ -68,7 +68,7 @@ async fn tick(member: &Member) -> Option<()> {
     let (term, _) = member.consensus.confirm_leadership().await?;
     let (expired, mut commands) = {
         let mut core = member.core.lock();
-        let expired = core.clocks_for(term)?.tick(EXPIRIES_PER_TICK);
+        let expired = core.clocks_for(term, &member.limits)?.tick(EXPIRIES_PER_TICK);
         let mut room = REAP_BYTES_PER_TICK;
         let due = core.state.tree().due_for_reaping(member.consensus.now()).take_while(|path| {
             let fits = room > 0;

@@ -33,6 +33,8 @@ pub struct Limits {
     pub max_session_timeout: Duration,
     /// How long the member goes without word from a leader before it sheds its sessions.
     pub patience: Duration,
+    /// Longer than any exchange with a quorum takes while all is well.
+    pub long_round: Duration,
 }
 
 /// What a member reports of how it was started.
@@ -115,6 +117,7 @@ impl Member {
         }
         let timeout = application.timeout.clamp(self.limits.min_session_timeout, self.limits.max_session_timeout);
         let attachment = Attachment(rand::random());
+        let size = application.caller.bytes();
         let holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
         let command = match application.resume {
             None => Command::Open { password: Password(rand::random()), holder },
@@ -128,6 +131,6 @@ impl Member {
                 Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
             }
         };
-        Attached::join(self.clone(), attachment, command, application.numbering).await
+        Attached::join(self.clone(), attachment, command, size, application.numbering).await
     }
 }

@@ -16,8 +16,12 @@ use crate::state::Command;
 /// Whatever queues while these are out forms the next batch, so batches grow with the load and no timer is needed.
 const MAX_BATCHES_OUT: usize = 2;
 const BATCH_BYTES: usize = 512 << 10;
-/// Only a batch that was lost without a change of leader waits this long.
-const RESEND_AFTER: Duration = Duration::from_millis(400);
+/// What a command takes beyond its client's request.
+const COMMAND_OVERHEAD: usize = 64;
+/// A batch counts as lost only after it has had the time to cross a link of 1 MB/s.
+const ALLOWANCE_PER_BYTE: Duration = Duration::from_micros(1);
+const MOST_DOUBLINGS: u32 = 3;
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const RECONNECT_PAUSE: Duration = Duration::from_millis(20);
 
 /// One log entry.
@@ -30,7 +34,7 @@ pub(super) struct Batch {
 
 impl Batch {
     pub fn encode(&self, expected_bytes: usize) -> Bytes {
-        let mut bytes = Vec::with_capacity(expected_bytes + 64 * (self.commands.len() + 1));
+        let mut bytes = Vec::with_capacity(expected_bytes + COMMAND_OVERHEAD);
         wire::encode(&mut bytes, self);
         bytes.into()
     }
@@ -51,19 +55,21 @@ pub(super) struct Proposals {
     next_id: BatchId,
     /// Since when the oldest unapplied batch has been waited for.
     waiting_since: Instant,
+    /// How often it has been given up for lost. Each time the wait doubles, lest repeats choke a slow link or disk.
+    losses: u32,
 }
 
 impl Default for Proposals {
     fn default() -> Self {
         let (queued, unapplied) = Default::default();
         let next_id = BatchId { origin: rand::random(), number: 0 };
-        Proposals { queued, unapplied, sent: 0, next_id, waiting_since: Instant::now() }
+        Proposals { queued, unapplied, sent: 0, next_id, waiting_since: Instant::now(), losses: 0 }
     }
 }
 
 impl Proposals {
     pub fn push(&mut self, command: Command, size: usize) {
-        self.queued.push_back((command, size));
+        self.queued.push_back((command, size + COMMAND_OVERHEAD));
     }
 
     /// Notes that a batch was applied, and returns whether there is now something to send. A batch counts only
@@ -73,7 +79,7 @@ impl Proposals {
             None => return false,
             Some(0) => {
                 self.unapplied.pop_front();
-                (self.sent, self.waiting_since) = (self.sent.saturating_sub(1), Instant::now());
+                (self.sent, self.waiting_since, self.losses) = (self.sent.saturating_sub(1), Instant::now(), 0);
             }
             Some(_) => self.sent = 0,
         }
@@ -110,8 +116,12 @@ impl Proposals {
         self.next_id.number += 1;
     }
 
-    fn is_overdue(&self) -> bool {
-        !self.unapplied.is_empty() && self.waiting_since.elapsed() >= RESEND_AFTER
+    /// Only a batch that was lost without a change of leader comes to this.
+    fn give_up_if_overdue(&mut self, long_round: Duration) -> bool {
+        let wait = |batch: &Bytes| (long_round + ALLOWANCE_PER_BYTE * batch.len() as u32) * (1 << self.losses);
+        let is_overdue = self.unapplied.front().is_some_and(|(_, batch)| self.waiting_since.elapsed() >= wait(batch));
+        self.losses = (self.losses + u32::from(is_overdue)).min(MOST_DOUBLINGS);
+        is_overdue
     }
 }
 
@@ -137,7 +147,7 @@ pub(super) async fn run(member: Arc<Member>) {
 async fn send_to(member: &Member, term: Term) {
     let Ok(mut proposer) = member.consensus.proposer(term).await else { return };
     member.core.lock().proposals.sent = 0;
-    let mut checks = tokio::time::interval_at(Instant::now() + RESEND_AFTER, RESEND_AFTER / 4);
+    let mut checks = tokio::time::interval(CHECK_INTERVAL);
     checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         let next = member.core.lock().proposals.next_to_send();
@@ -149,7 +159,7 @@ async fn send_to(member: &Member, term: Term) {
             }
             None => tokio::select! {
                 () = member.core.proposable.notified() => {}
-                _ = checks.tick() => if member.core.lock().proposals.is_overdue() {
+                _ = checks.tick() => if member.core.lock().proposals.give_up_if_overdue(member.limits.long_round) {
                     return;
                 }
             },
@@ -178,5 +188,19 @@ mod tests {
         proposals.applied(lost);
         proposals.applied(overtaker);
         assert!(proposals.unapplied.is_empty() && send_one(&mut proposals).is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn each_resend_waits_twice_as_long() {
+        let mut proposals = Proposals::default();
+        proposals.push(Command::Reap { path: "/a".into() }, 1);
+        for seconds in [1, 2, 4, 8, 8] {
+            proposals.sent = 0;
+            send_one(&mut proposals).unwrap();
+            tokio::time::advance(Duration::from_secs(seconds)).await;
+            assert!(!proposals.give_up_if_overdue(Duration::from_secs(1)));
+            tokio::time::advance(Duration::from_millis(10)).await;
+            assert!(proposals.give_up_if_overdue(Duration::from_secs(1)));
+        }
     }
 }

@@ -8,7 +8,10 @@ use rollcall_sdk::model::{Acl, NodeError, Permissions};
 use serde::{Deserialize, Serialize};
 
 /// Keeps a client that authenticates again and again from growing its session without limit.
-pub const MAX_IDENTITIES: usize = 64;
+pub const MAX_IDENTITIES: usize = 16;
+/// Every operation scans an ACL, and `auth` multiplies one by the caller's identities.
+const MAX_ACL_ENTRIES: usize = 128;
+const MAX_ACL_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Identity {
@@ -58,6 +61,11 @@ impl Caller {
         }
     }
 
+    /// About how much of the log it takes.
+    pub fn bytes(&self) -> usize {
+        self.identities.iter().filter_map(Identity::in_acl).map(|(_, id)| id.len()).sum()
+    }
+
     /// Whether the list grants any of the `wanted` permissions.
     pub fn may(&self, wanted: Permissions, acl: &AccessList) -> bool {
         let Some(entries) = &acl.0 else { return true };
@@ -95,7 +103,7 @@ impl AccessList {
     /// Checks what a client asks for, drops exact repeats, and puts its identities in place of `auth`.
     pub(super) fn resolve(requested: &[Acl], caller: &Caller) -> Result<Self, NodeError> {
         let mut seen = ahash::AHashSet::new();
-        let mut entries = Vec::new();
+        let (mut entries, mut bytes) = (Vec::new(), 0);
         for entry in requested.iter().filter(|entry| seen.insert(*entry)) {
             let before = entries.len();
             match (entry.scheme.as_str(), entry.id.as_str()) {
@@ -105,8 +113,8 @@ impl AccessList {
                 }
                 (scheme, id) => entries.extend(is_well_formed(scheme, id).then(|| entry.clone())),
             }
-            // Without a bound, a list of `auth` entries would be multiplied by the caller's identities.
-            if entries.len() == before || entries.len() > requested.len() + 32 * MAX_IDENTITIES {
+            bytes += entries[before..].iter().map(|entry| entry.id.len()).sum::<usize>();
+            if entries.len() == before || entries.len() > MAX_ACL_ENTRIES || bytes > MAX_ACL_BYTES {
                 return Err(NodeError::InvalidAcl);
             }
         }

@@ -43,11 +43,12 @@ async fn try_the_suggestions(server: &Process) {
 #[tokio::test]
 async fn the_banner_names_the_real_port_and_commands_that_work() {
     let home = TempDir::new().unwrap();
-    let mut server = serve_in(home.path(), "--insecure").await;
+    let mut server = serve_in(home.path(), "--insecure --zk-listen 127.0.0.1:0 --http-listen localhost:0").await;
     let banner = server.stdout();
     let data = home.path().canonicalize().unwrap().join("rollcall-data");
-    assert!(banner.contains(&format!("Data      {}\n", data.display())), "{banner}");
+    assert!(banner.contains(&format!("Data       {}\n", data.display())), "{banner}");
     assert!(banner.contains("WARNING: insecure") && !banner.contains("127.0.0.1:0"), "{banner}");
+    assert!(banner.contains("ZooKeeper  127.0.0.1:") && banner.contains("Health     http://127.0.0.1:"), "{banner}");
     try_the_suggestions(&server).await;
     server.signal(Signal::INT);
     assert!(server.exit().await.success());

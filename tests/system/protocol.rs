@@ -117,3 +117,18 @@ async fn a_watch_that_was_removed_or_has_fired_sends_nothing() {
     assert!(matches!(stream.next().await, Ok(SessionMessage::<Vec<String>>::Reply(..))));
     write(&mut stream, create("/b")).await;
 }
+
+#[tokio::test]
+async fn credentials_too_large_to_replicate_are_refused_by_both_sides() {
+    let cluster = Cluster::start(1).await;
+    let connection = RawConnection::to(&cluster.nodes[0].port).await;
+    for credentials in [vec!["u".repeat(wire::MAX_CREDENTIAL_BYTES + 1)], vec!["u:p".into(); wire::MAX_CREDENTIALS + 1]]
+    {
+        let hello = wire::Hello { credentials, purpose: wire::Purpose::Session { timeout_ms: 4000, resume: None } };
+        let mut stream = connection.stream(&[wire::frame(&wire::VERSION), wire::frame(&hello)].concat()).await;
+        assert_eq!(stream.frames_until_end().await, 0);
+    }
+    let refused = rollcall_sdk::Client::connect(cluster.config().digest(&"u".repeat(600), "p")).await;
+    assert!(matches!(refused, Err(rollcall_sdk::Error::Config(_))));
+    assert_eq!(cluster.report(0).await.unwrap().sessions, 0);
+}

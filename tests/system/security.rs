@@ -1,9 +1,7 @@
 //! Who gets in.
 
-use std::path::{Path, PathBuf};
-
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, IsCa, KeyPair};
-use rollcall::security::{Issued, Role, create_authority, issue};
+use rollcall::security::{Issued, Role};
 use rollcall_sdk::net::{self, Certificate};
 use rollcall_sdk::{Acl, Client, Config, ConnectError, NodeError, Permissions};
 use tempfile::TempDir;
@@ -162,4 +160,23 @@ async fn without_a_ca_the_sdk_sends_nothing_to_a_server_beyond_loopback() {
     let config = Config::new(format!("0.0.0.0:{}", socket.local_addr().unwrap().port()));
     assert_eq!(connect_errors(config).await, [ConnectError::NoAuthority]);
     assert_eq!(socket.recv(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[tokio::test]
+async fn a_members_port_beyond_loopback_needs_certificates_too() {
+    // It is refused before anything is bound or sent.
+    let mut cluster = Cluster::plan(1, &["--id=1", "--cluster=1=192.0.2.1:7182"]);
+    let line = cluster.nodes[0].start().failure().await;
+    assert!(line.contains("(--cluster) is not on loopback") && line.contains("rollcall cert"), "{line}");
+}
+
+#[tokio::test]
+async fn a_process_takes_its_servers_and_certificates_from_its_environment() {
+    let authority = Authority::new();
+    let (cluster, shop) = (authority.cluster(1).await, authority.issue(Role::Client, "shop"));
+    let mut command = rollcall(["register", &stock_url(1).to_string()]);
+    command.env("ROLLCALL_SERVERS", cluster.servers()).env("ROLLCALL_TLS_CA", &authority.ca);
+    command.env("ROLLCALL_TLS_CERT", &shop.certificate).env("ROLLCALL_TLS_KEY", &shop.key);
+    let _provider = Process::spawn(command);
+    until_fresh_with(&consume_stock(&cluster.registry().await).await, &[1]).await;
 }

@@ -204,3 +204,17 @@ async fn a_member_without_a_quorum_answers_no_ping_and_sheds_its_sessions() {
         assert!(answer.is_none(), "{answer:?}");
     }
 }
+
+#[tokio::test]
+async fn a_long_reply_on_a_slow_link_is_not_taken_for_silence() {
+    let cluster = Cluster::start(1).await;
+    let routes = Routes::to(&cluster).await;
+    let client = routes.client().await;
+    client.create("/large").data(vec![1; 1 << 20]).await.unwrap();
+    let mut states = client.states();
+    states.mark_unchanged();
+    // The reply then takes longer than the third of a timeout for which the client bears silence.
+    routes.0[0].throttle_replies(350_000);
+    assert_eq!(within("the reply", client.get("/large")).await.unwrap().0.len(), 1 << 20);
+    assert!(!states.has_changed().unwrap());
+}

@@ -233,9 +233,11 @@ impl FeedControl {
                 std::future::pending::<Infallible>().await
             };
             tokio::select! {
-                _ = standing.wait_for(|now| now.attached != Some(attached)) => self.require(None),
+                _ = standing.wait_for(|now| now.attached != Some(attached)) => {}
                 never = require => match never {},
             }
+            // Not in the branch above, which runs with the channel still locked.
+            self.require(None);
         }
     }
 
@@ -263,7 +265,8 @@ impl FeedHandle {
         let mut standing = session.standing();
         let deadline = tokio::time::Instant::now() + session.config.connect_timeout;
         loop {
-            let (progress, now) = (self.progress.borrow_and_update().clone(), standing.borrow_and_update().clone());
+            let progress = self.progress.borrow_and_update().clone();
+            let now = standing.borrow_and_update().clone();
             let detached = now.attached.is_none();
             match progress {
                 Progress { error: Some(error), .. } => return Err(error),

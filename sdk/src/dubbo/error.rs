@@ -24,6 +24,9 @@ pub enum UrlError {
     /// There is neither a path nor an `interface` parameter.
     #[error("the service name is missing; in a URL it follows the address, as in dubbo://HOST:PORT/com.acme.Stock")]
     NoService,
+    /// The service name is longer than any real one.
+    #[error("a service name has at most {} bytes", super::layout::MAX_SERVICE_BYTES)]
+    LongService,
     /// The name means something else in the registry's tree.
     #[error("{0:?} is reserved and cannot name a service; use a full name such as com.acme.Stock")]
     ReservedService(&'static str),

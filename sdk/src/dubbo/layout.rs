@@ -8,6 +8,8 @@ use super::{ServiceUrl, UrlError};
 /// The parent of every service's node.
 pub const ROOT: &str = "/dubbo";
 
+pub(super) const MAX_SERVICE_BYTES: usize = 1024;
+
 /// Children of the root in which Dubbo keeps other things than services.
 const RESERVED: [&str; 3] = ["config", "mapping", "metadata"];
 /// Names that are no path segment, and the one with which Dubbo subscribes to every service.
@@ -61,11 +63,12 @@ pub fn decode_service(segment: &str) -> String {
     decode(segment).unwrap_or_else(|_| segment.to_owned())
 }
 
-/// Refuses the names that cannot have a directory: empty, `.`, `..`, `*`, `config`, `mapping` and `metadata`.
+/// Refuses the names that cannot have a directory: empty, too long, `.`, `..`, `*`, `config`, `mapping` and `metadata`.
 pub fn check_service(service: &str) -> Result<(), UrlError> {
     match RESERVED.into_iter().chain(UNUSABLE).find(|&name| name == service) {
         Some(name) => Err(UrlError::ReservedService(name)),
         None if service.is_empty() => Err(UrlError::NoService),
+        None if service.len() > MAX_SERVICE_BYTES => Err(UrlError::LongService),
         None => Ok(()),
     }
 }

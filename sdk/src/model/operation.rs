@@ -146,7 +146,7 @@ pub enum NodeError {
     NoChildrenForEphemerals,
     #[error("the node does not belong to this session")]
     NotOwner,
-    #[error("the ACL is empty, has an unknown scheme or a malformed id, or names a creator who has no identity")]
+    #[error("the ACL is empty or too large, has an unknown scheme or a malformed id, or names a nameless creator")]
     InvalidAcl,
     #[error("a path starts with `/`, has no empty, `.` or `..` segment, and has no control characters or emoji")]
     InvalidPath,

@@ -5,15 +5,18 @@ use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use quinn::{ClientConfig, Endpoint};
 use rand::seq::SliceRandom;
 
 use super::Link;
 use crate::net::{self, Certificate};
-use crate::{Config, ConnectError, Result, ServerFailure, wire};
+use crate::{Config, ConnectError, Error, Result, ServerFailure, wire};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
+
+type Resolver = for<'a> fn(&'a str) -> BoxFuture<'a, Result<Vec<SocketAddr>, ConnectError>>;
 
 pub(crate) struct Dialer {
     /// In the order to try them: random at first, and then with the last one used at the end.
@@ -22,10 +25,15 @@ pub(crate) struct Dialer {
     quic: ClientConfig,
     loopback_only: bool,
     credentials: Arc<[String]>,
+    resolve: Resolver,
 }
 
 impl Dialer {
     pub fn new(config: &Config) -> Result<Self> {
+        if !wire::credentials_fit(&config.credentials) {
+            let (count, bytes) = (wire::MAX_CREDENTIALS, wire::MAX_CREDENTIAL_BYTES);
+            return Err(Error::Config(format!("a client has at most {count} digest identities of {bytes} bytes each")));
+        }
         let mut servers = config.servers()?;
         servers.shuffle(&mut rand::rng());
         let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
@@ -33,7 +41,14 @@ impl Dialer {
         let loopback_only = authorities.is_none() && !config.insecure;
         let mut quic = net::client_config(wire::ALPN, authorities, certificate.as_ref())?;
         quic.transport_config(Arc::new(net::transport(0, IDLE_TIMEOUT)));
-        Ok(Dialer { servers, last_address: None, quic, loopback_only, credentials: config.credentials.clone().into() })
+        Ok(Dialer {
+            servers,
+            last_address: None,
+            quic,
+            loopback_only,
+            credentials: config.credentials.clone().into(),
+            resolve: |server| Box::pin(net::resolve(server)),
+        })
     }
 
     pub fn server_count(&self) -> usize {
@@ -54,7 +69,7 @@ impl Dialer {
 
     /// Resolves the name anew, since servers move.
     async fn dial_server(&self, server: &str) -> Result<Link, ConnectError> {
-        let mut addresses = net::resolve(server).await?;
+        let mut addresses = (self.resolve)(server).await?;
         addresses.shuffle(&mut rand::rng());
         addresses.sort_by_key(|address| Some(*address) == self.last_address);
         net::connect_to_any(addresses, |address| self.dial_address(server, address)).await
@@ -86,4 +101,23 @@ fn shared_endpoint(remote: SocketAddr) -> std::io::Result<Arc<Endpoint>> {
     endpoints.retain(|_, endpoint| endpoint.strong_count() > 0);
     endpoints.insert(key, Arc::downgrade(&endpoint));
     Ok(endpoint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_is_resolved_again_at_each_attempt() {
+        static ANSWER: Mutex<Option<SocketAddr>> = Mutex::new(None);
+        let mut dialer = Dialer::new(&Config::new("registry.test")).unwrap();
+        dialer.resolve = |_| Box::pin(async { Ok(ANSWER.lock().iter().copied().collect()) });
+        for _ in 0..2 {
+            let closed = std::net::UdpSocket::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            *ANSWER.lock() = Some(closed);
+            let reasons = Mutex::new(Vec::new());
+            assert!(dialer.dial(|failure| reasons.lock().push(failure.reason)).await.is_none());
+            assert_eq!(reasons.into_inner(), [ConnectError::PortClosed(closed.port())]);
+        }
+    }
 }

@@ -36,6 +36,12 @@ impl Link {
         self.connection.remote_address()
     }
 
+    /// Rises with every packet, so that a large message on a slow link is not taken for silence.
+    pub fn signs_of_life(&self) -> u64 {
+        let received = self.connection.stats().frame_rx;
+        received.stream + received.acks
+    }
+
     pub fn is(&self, other: &Link) -> bool {
         self.connection.stable_id() == other.connection.stable_id()
     }

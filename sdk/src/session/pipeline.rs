@@ -123,7 +123,7 @@ impl Pipeline {
                 wire::encode_frame(&mut frames, &Request::Acknowledge(self.answered_writes));
             }
             frames.extend_from_slice(&call.frame);
-            call.certain = true;
+            call.certain |= call.kind == CallKind::Write;
             self.unanswered.push_back(call);
         }
         frames
@@ -164,6 +164,7 @@ impl Pipeline {
         self.unsent = restores.chain(waiting.filter(|call| call.kind != CallKind::Restore)).collect();
         self.acknowledged_writes = self.answered_writes;
         (self.ping_due, self.ping_unanswered) = (false, false);
+        self.discard_abandoned();
     }
 
     /// Keeps callers that time out and try again from filling memory during an outage.
@@ -239,7 +240,6 @@ mod tests {
         answer(&mut pipeline);
         pipeline.push(abandoned("/never-sent"));
         pipeline.attach();
-        pipeline.discard_abandoned();
         assert_eq!(pipeline.answered_writes(), 1);
         assert_eq!(pipeline.take_frames(), wire::frame(&write("/sent")));
     }

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use quinn::{RecvStream, SendStream};
@@ -20,7 +19,7 @@ const SUSPICION: Duration = Duration::from_millis(100);
 /// Succeeds when the session has been closed.
 pub(super) async fn serve(session: &Session, link: &Link, opened: Opened<Welcome>) -> Result<(), ConnectError> {
     let timeout = Duration::from_millis(opened.answer.timeout_ms.into());
-    let stream = SessionStream { session, received: AtomicU64::new(0), sent: Notify::new() };
+    let stream = SessionStream { session, sent: Notify::new() };
     tokio::select! {
         biased;
         ended = stream.receive(opened.reader) => ended.map_err(|error| link.explain(error)),
@@ -32,7 +31,6 @@ pub(super) async fn serve(session: &Session, link: &Link, opened: Opened<Welcome
 
 struct SessionStream<'a> {
     session: &'a Session,
-    received: AtomicU64,
     sent: Notify,
 }
 
@@ -40,7 +38,6 @@ impl SessionStream<'_> {
     async fn receive(&self, mut reader: FrameReader<RecvStream>) -> io::Result<()> {
         loop {
             let message: SessionMessage = reader.next().await?;
-            self.received.fetch_add(1, Relaxed);
             let mut pipeline = self.session.pipeline.lock();
             pipeline.receive(message)?;
             if pipeline.is_finished(true) {
@@ -72,17 +69,18 @@ impl SessionStream<'_> {
         }
     }
 
-    /// Returns once an awaited answer is `patience` late, or the member's process is known to be gone. With a ping
-    /// every third of the timeout, and a third of patience, the client moves on after two thirds.
+    /// Returns once an answer has been awaited in silence for `patience`, or the member's process is known to be gone.
+    /// With a ping every third of the timeout, and a third of patience, the client moves on after two thirds. A member
+    /// that is alive but cannot renew the session ends the stream itself.
     async fn until_silent(&self, link: &Link, patience: Duration) -> ConnectError {
         let address = link.address();
         loop {
             while !self.session.pipeline.lock().awaits_answer() {
                 self.sent.notified().await;
             }
-            let (received, since) = (self.received.load(Relaxed), Instant::now());
+            let (received, since) = (link.signs_of_life(), Instant::now());
             sleep(SUSPICION).await;
-            while self.received.load(Relaxed) == received {
+            while link.signs_of_life() == received {
                 if since.elapsed() >= patience {
                     return ConnectError::Silent(address.port());
                 }

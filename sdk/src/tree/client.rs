@@ -18,6 +18,9 @@ use crate::{Config, ConnectionState, Error, Result};
 /// is dropped may still take effect. If the session expires, waiting calls fail with [`Error::SessionExpired`] and
 /// the client opens a new one.
 ///
+/// Requests take effect in the order in which they were made, with one exception: a read that is sent again after a
+/// move may see this client's later writes, if they were already under way.
+///
 /// ```no_run
 /// # async fn example() -> rollcall_sdk::Result<()> {
 /// let client = rollcall_sdk::Client::connect("127.0.0.1:7181").await?;

@@ -11,6 +11,11 @@ pub struct Hello {
     pub purpose: Purpose,
 }
 
+pub fn credentials_fit(credentials: &[String]) -> bool {
+    credentials.len() <= super::MAX_CREDENTIALS
+        && credentials.iter().all(|one| one.len() <= super::MAX_CREDENTIAL_BYTES)
+}
+
 #[derive(Serialize, Deserialize)]
 pub enum Purpose {
     /// Answered with a [`Welcome`].

@@ -7,7 +7,9 @@ mod session;
 
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, Position, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
-pub use hello::{ClusterStatus, Hello, MemberReport, MemberRole, MemberStatus, Purpose, Refusal, Resume, Welcome};
+pub use hello::{
+    ClusterStatus, Hello, MemberReport, MemberRole, MemberStatus, Purpose, Refusal, Resume, Welcome, credentials_fit,
+};
 pub use session::{Answer, Read, Request, SessionMessage};
 
 /// The ALPN name of the client port.
@@ -20,5 +22,9 @@ pub const MAX_REQUEST_BYTES: usize = (1 << 20) + (16 << 10);
 pub const MAX_REPLY_BYTES: usize = 1 << 30;
 /// The most requests that a session may have unanswered.
 pub const WINDOW: usize = 1024;
+/// The longest `user:password`. Identities are replicated with their session, so they must be small.
+pub const MAX_CREDENTIAL_BYTES: usize = 512;
+/// The most credentials in a hello.
+pub const MAX_CREDENTIALS: usize = 14;
 /// The most feeds on one stream.
 pub const MAX_FEEDS: usize = 16_384;

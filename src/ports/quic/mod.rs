@@ -91,6 +91,9 @@ async fn serve_stream(
         return stream.refuse(Refusal::Version(wire::VERSION)).await;
     }
     let hello: Hello = tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next()).await??;
+    if !wire::credentials_fit(&hello.credentials) {
+        return Err(io::Error::other("too many or too long credentials"));
+    }
     let Some(member) = backend.member.get() else { return stream.refuse(Refusal::Unavailable).await };
     let digests = hello.credentials.iter().map(|credentials| Identity::digest(credentials));
     let caller = Caller::new(from, certified.into_iter().chain(digests));

@@ -3,12 +3,10 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use rollcall_sdk::wire::MAX_CREDENTIAL_BYTES;
 
 use super::codes::Code;
 use crate::state::{Identity, MAX_IDENTITIES};
-
-/// Identities are replicated with the session, so they must be small.
-const MAX_CREDENTIAL_BYTES: usize = 1024;
 
 pub struct Policy {
     /// Whether the server has certificates.

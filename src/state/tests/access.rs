@@ -90,3 +90,13 @@ fn identities_belong_to_the_connection_and_not_to_the_session() {
     machine.apply(held.resume(moved.attachment));
     machine.refuses(moved, [(set("/a", "y"), NodeError::NoAuth)]);
 }
+
+#[test]
+fn an_acl_is_bounded_after_auth_is_expanded() {
+    let resolve = |count, subject_bytes| {
+        let entries: Vec<_> = (0..count).map(|bits| Acl::creator(Permissions(bits))).collect();
+        AccessList::resolve(&entries, &caller(&[Identity::X509("=".repeat(subject_bytes))])).map(drop)
+    };
+    assert_eq!(resolve(128, 128), Ok(()));
+    assert_eq!([resolve(129, 1), resolve(128, 129)], [Err(NodeError::InvalidAcl); 2]);
+}

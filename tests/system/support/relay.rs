@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use tokio::net::UdpSocket;
 use tokio::task::JoinSet;
@@ -17,6 +17,8 @@ pub struct Relay {
 struct Drops {
     requests: AtomicBool,
     replies: AtomicBool,
+    /// Zero for no limit.
+    reply_bytes_per_second: AtomicU32,
 }
 
 impl Relay {
@@ -39,6 +41,10 @@ impl Relay {
         self.drops.replies.store(true, SeqCst);
     }
 
+    pub fn throttle_replies(&self, bytes_per_second: u32) {
+        self.drops.reply_bytes_per_second.store(bytes_per_second, SeqCst);
+    }
+
     pub fn mend(&self) {
         self.drops.requests.store(false, SeqCst);
         self.drops.replies.store(false, SeqCst);
@@ -56,6 +62,9 @@ async fn carry(front: Arc<UdpSocket>, server: String, drops: Arc<Drops>) {
             returns.spawn(async move {
                 let mut packet = vec![0; 1 << 16];
                 while let Ok(length) = from.recv(&mut packet).await {
+                    if let rate @ 1.. = drops.reply_bytes_per_second.load(SeqCst) {
+                        tokio::time::sleep(std::time::Duration::from_secs(length as u64) / rate).await;
+                    }
                     if !drops.replies.load(SeqCst) {
                         let _ = front.send_to(&packet[..length], client).await;
                     }
