@@ -15,3 +15,9 @@ mod state;
 pub mod storage;
 
 pub use server::{Server, ServerError};
+
+/// Compiles the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/sdk.md")]
+struct Manual;
