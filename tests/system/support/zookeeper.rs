@@ -97,16 +97,26 @@ impl ZkClient {
 
     /// None if the server hangs up without a word.
     pub async fn over(wire: impl Wire + 'static, session: i64, password: &[u8]) -> Option<ZkClient> {
+        // As if from some other cluster's future.
+        ZkClient::having_seen(i64::MAX, wire, session, password).await
+    }
+
+    pub async fn having_seen(zxid: i64, wire: impl Wire + 'static, session: i64, password: &[u8]) -> Option<ZkClient> {
         let mut client = ZkClient { wire: Box::new(wire), session, password: Vec::new() };
-        // The last zxid is from some other cluster's future. The read-only flag is only an offer.
-        let hello = Fields::default().int(0).long(i64::MAX).int(40_000).long(session).text(password).flag(true);
-        client.wire.write_all(&hello.framed()).await.ok()?;
+        // The read-only flag is only an offer.
+        let hello = Fields::default().int(0).long(zxid).int(40_000).long(session).text(password).flag(true);
+        client.send(&hello).await.ok()?;
         let mut response = client.frame().await?;
         response.advance(8);
         (client.session, _) = (response.get_i64(), response.get_i32());
         client.password = response.split_to(16).into();
         assert_eq!(response, [0].as_slice(), "never read-only");
         Some(client)
+    }
+
+    async fn send(&mut self, fields: &Fields) -> std::io::Result<()> {
+        self.wire.write_all(&fields.framed()).await?;
+        self.wire.flush().await
     }
 
     async fn frame(&mut self) -> Option<Bytes> {
@@ -125,7 +135,7 @@ impl ZkClient {
     }
 
     pub async fn call(&mut self, request: Fields) -> ZkReply {
-        self.wire.write_all(&request.framed()).await.unwrap();
+        self.send(&request).await.unwrap();
         let reply = self.receive().await.expect("a reply");
         assert_eq!(reply.xid, 1, "an event came first");
         reply

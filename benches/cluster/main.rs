@@ -1,4 +1,4 @@
-//! Times the SDK against three real members on loopback: `cargo bench --bench sdk [-- NAME...]`.
+//! Times both client ports on three real members on loopback: `cargo bench --bench cluster [-- NAME...]`.
 //!
 //! Every scenario gets a fresh cluster with default settings, and checks its results as well as timing them.
 
@@ -9,6 +9,7 @@ mod reads;
 mod registration;
 #[path = "../../tests/system/support/mod.rs"]
 mod support;
+mod zookeeper;
 
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ async fn main() {
         ("fan-out-5000", fan_out::run(5000).boxed_local()),
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
+        ("zk-port-of-rollcall", zookeeper::on_rollcall().boxed_local()),
+        ("zk-port-of-zookeeper", zookeeper::on_zookeeper().boxed_local()),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, scenario) in scenarios {
