@@ -25,8 +25,8 @@ pub trait DiskFile: Send + Sync + 'static {
     fn size(&self) -> io::Result<u64>;
     /// Fills the whole buffer, or fails.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
-    /// Writes all the parts at the end of the file, and may use up the slices in doing so.
-    fn append(&self, parts: &mut [IoSlice<'_>]) -> io::Result<()>;
+    /// Writes all the parts, at or before the end of the file, and may use up the slices in doing so.
+    fn write_at(&self, offset: u64, parts: &mut [IoSlice<'_>]) -> io::Result<()>;
     fn truncate(&self, size: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
 }

@@ -49,7 +49,11 @@ impl NamedFile {
     }
 
     pub fn append(&self, parts: &mut [IoSlice<'_>]) -> Result<(), StorageError> {
-        self.handle.append(parts).map_err(|cause| self.failed("write", cause))
+        self.write_at(self.size()?, parts)
+    }
+
+    pub fn write_at(&self, offset: u64, parts: &mut [IoSlice<'_>]) -> Result<(), StorageError> {
+        self.handle.write_at(offset, parts).map_err(|cause| self.failed("write", cause))
     }
 
     pub fn truncate(&self, size: u64) -> Result<(), StorageError> {

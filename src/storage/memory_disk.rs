@@ -52,7 +52,14 @@ impl Contents {
     /// Any prefix of what was not synced survives, perhaps with a hole where a page never arrived.
     fn after_crash(&self, random: &mut Random) -> Vec<u8> {
         let Some(unsynced) = self.written.strip_prefix(&self.synced[..]) else {
-            return if random.below(2) == 0 { self.synced.clone() } else { self.written.clone() };
+            // A cut is kept or lost, and so is each sector that was overwritten.
+            let versions = [&self.synced, &self.written];
+            let mut left = versions[random.below(2) as usize].clone();
+            for (number, sector) in left.chunks_mut(32).enumerate() {
+                let version = versions[random.below(2) as usize].iter().skip(32 * number);
+                sector.iter_mut().zip(version).for_each(|(byte, kept)| *byte = *kept);
+            }
+            return left;
         };
         let kept = if random.below(3) == 0 { unsynced.len() } else { random.below(unsynced.len() as u64 + 1) as usize };
         let mut tail = unsynced[..kept].to_vec();
@@ -214,11 +221,12 @@ impl DiskFile for MemoryFile {
         io::Read::read_exact(&mut contents.written.get(offset as usize..).unwrap_or_default(), buffer)
     }
 
-    fn append(&self, parts: &mut [IoSlice<'_>]) -> io::Result<()> {
+    fn write_at(&self, offset: u64, parts: &mut [IoSlice<'_>]) -> io::Result<()> {
         let outcome = count_change(&self.faults);
         let data = parts.iter().map(|part| &part[..]).collect::<Vec<_>>().concat();
         let written = if outcome.is_ok() { data.len() } else { data.len() / 2 };
-        self.contents.lock().written.extend_from_slice(&data[..written]);
+        let (contents, start) = (&mut self.contents.lock().written, offset as usize);
+        contents.splice(start..contents.len().min(start + written), data[..written].iter().copied());
         outcome
     }
 

@@ -1,7 +1,7 @@
 //! The real disk.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, IoSlice, Write};
+use std::io::{self, IoSlice};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ impl OsDisk {
     }
 
     fn open_file(&self, name: &str, create: bool) -> io::Result<File> {
-        OpenOptions::new().read(true).append(true).create(create).mode(0o600).open(self.path.join(name))
+        OpenOptions::new().read(true).write(true).create(create).truncate(create).mode(0o600).open(self.path.join(name))
     }
 }
 
@@ -56,9 +56,7 @@ impl Disk for OsDisk {
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
-        let file = self.open_file(name, true)?;
-        file.set_len(0)?;
-        Ok(Box::new(OsFile(file)))
+        Ok(Box::new(OsFile(self.open_file(name, true)?)))
     }
 
     fn open(&self, name: &str) -> io::Result<Box<dyn DiskFile>> {
@@ -93,13 +91,16 @@ impl DiskFile for OsFile {
         self.0.read_exact_at(buffer, offset)
     }
 
-    fn append(&self, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
+    fn write_at(&self, mut offset: u64, mut parts: &mut [IoSlice<'_>]) -> io::Result<()> {
         // Skips leading empty parts, whose write would look like a lack of progress.
         IoSlice::advance_slices(&mut parts, 0);
         while !parts.is_empty() {
-            match (&self.0).write_vectored(parts) {
+            match rustix::io::pwritev(&self.0, parts, offset).map_err(io::Error::from) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(written) => IoSlice::advance_slices(&mut parts, written),
+                Ok(written) => {
+                    IoSlice::advance_slices(&mut parts, written);
+                    offset += written as u64;
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }

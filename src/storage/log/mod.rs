@@ -45,7 +45,11 @@ struct Limits {
     segment_bytes: u64,
     /// How much stays in memory after it is flushed.
     cache_bytes: usize,
+    /// How many zeros go ahead of small records. Overwriting them needs no sync of the file system's own journal.
+    runway_bytes: usize,
 }
+
+const LIMITS: Limits = Limits { segment_bytes: 16 << 20, cache_bytes: 8 << 20, runway_bytes: 512 << 10 };
 
 struct Shared {
     disk: Arc<dyn Disk>,
@@ -67,7 +71,7 @@ struct State {
 impl Log {
     /// Checks and indexes every segment, which blocks.
     pub fn open(disk: Arc<dyn Disk>) -> Result<Log, StorageError> {
-        Self::open_with(disk, Limits { segment_bytes: 16 << 20, cache_bytes: 8 << 20 })
+        Self::open_with(disk, LIMITS)
     }
 
     fn open_with(disk: Arc<dyn Disk>, limits: Limits) -> Result<Log, StorageError> {

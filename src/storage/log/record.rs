@@ -117,6 +117,11 @@ pub enum Flaw {
     Damaged,
 }
 
+/// Whether nothing has been written here.
+pub fn is_unused(rest: &[u8]) -> bool {
+    rest.iter().all(|byte| *byte == 0)
+}
+
 /// Decodes the record at the start of `rest`, which runs to the end of the segment, and gives its size.
 pub fn decode(position: Position, rest: &[u8]) -> Result<(Vec<Operation<Slot>>, usize), Flaw> {
     let Some((body_length, checksum)) = parse_header(position, rest) else {
@@ -127,7 +132,7 @@ pub fn decode(position: Position, rest: &[u8]) -> Result<(Vec<Operation<Slot>>, 
     };
     let (mut body, following) = rest[HEADER_BYTES..].split_at_checked(body_length).ok_or(Flaw::Torn)?;
     if crc32fast::hash(body) != checksum {
-        return Err(if following.is_empty() { Flaw::Torn } else { Flaw::Damaged });
+        return Err(if is_unused(following) { Flaw::Torn } else { Flaw::Damaged });
     }
     let size = HEADER_BYTES + body_length;
     let mut operations = Vec::new();

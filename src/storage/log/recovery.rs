@@ -76,10 +76,10 @@ impl Recovered {
     }
 
     fn replay_records(&mut self, segment: &mut Segment, is_newest: bool) -> Result<(), StorageError> {
-        let Segment { file, next } = segment;
+        let Segment { file, next, .. } = segment;
         let records = file.read(next.offset, file.size()?.saturating_sub(next.offset) as usize)?;
         let mut rest = &records[..];
-        while !rest.is_empty() {
+        while !record::is_unused(rest) {
             let (operations, size) = match record::decode(*next, rest) {
                 Ok(decoded) => decoded,
                 Err(Flaw::Torn) if is_newest => {
@@ -104,7 +104,7 @@ impl Recovered {
 
     /// What a killed process wrote can be read back although it was never synced.
     fn make_durable(&self) -> Result<(), StorageError> {
-        if let Some(Segment { file, next }) = self.newest.as_ref().filter(|_| self.dropped_tail) {
+        if let Some(Segment { file, next, .. }) = self.newest.as_ref().filter(|_| self.dropped_tail) {
             tracing::warn!(
                 "cutting off the torn or damaged last record of {}: {} bytes from byte {}",
                 file.path().display(),

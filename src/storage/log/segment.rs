@@ -1,6 +1,7 @@
-//! The files of the log: a header that sums up all earlier segments, then records.
+//! The files of the log: a header that sums up all earlier segments, then records, and perhaps zeros.
 
 use std::collections::BTreeMap;
+use std::io::IoSlice;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,8 @@ pub struct Header {
 pub struct Segment {
     pub file: Arc<NamedFile>,
     pub next: Position,
+    /// Up to here the file has records or zeros.
+    prepared: u64,
 }
 
 impl Segment {
@@ -50,7 +53,23 @@ impl Segment {
     }
 
     fn new(file: NamedFile, header: &Header, offset: u64) -> Self {
-        Self { file: Arc::new(file), next: Position { segment: header.number, salt: header.salt, offset } }
+        Self {
+            file: Arc::new(file),
+            next: Position { segment: header.number, salt: header.salt, offset },
+            prepared: offset,
+        }
+    }
+
+    /// Durably writes the next record, and after a small one that reaches new ground, a runway of zeros.
+    pub fn write(&mut self, mut parts: Vec<IoSlice<'_>>, runway_bytes: usize) -> Result<(), StorageError> {
+        let (start, size) = (self.next.offset, parts.iter().map(|part| part.len()).sum::<usize>());
+        self.next.offset += size as u64;
+        self.file.write_at(start, &mut parts)?;
+        if self.next.offset > self.prepared && size < runway_bytes / 8 {
+            self.file.write_at(self.next.offset, &mut [IoSlice::new(&vec![0; runway_bytes])])?;
+            self.prepared = self.next.offset + runway_bytes as u64;
+        }
+        self.file.sync()
     }
 }
 

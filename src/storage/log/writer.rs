@@ -77,10 +77,8 @@ impl Writer {
                 full.insert(segment)
             }
         };
-        let mut parts = self.encoder.encode(segment.next, &self.batch.operations, &mut self.located);
-        segment.next.offset += parts.iter().map(|part| part.len() as u64).sum::<u64>();
-        segment.file.append(&mut parts)?;
-        segment.file.sync()
+        let parts = self.encoder.encode(segment.next, &self.batch.operations, &mut self.located);
+        segment.write(parts, shared.limits.runway_bytes)
     }
 
     fn index_batch(&mut self, shared: &Shared) {

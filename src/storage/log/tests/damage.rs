@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Fixture, Log, TINY, entries, track};
+use super::{Fixture, Limits, Log, TINY, entries, track};
 use crate::storage::log::ledger::Operation;
 use crate::storage::log::record::{Encoder, Position};
 use crate::storage::memory_disk::{MemoryDisk, damaged_copies};
@@ -40,6 +40,31 @@ fn in_the_newest_segment_only_the_last_record_is_ever_cut_off() {
         let reopened = Fixture::open(disk, TINY);
         assert!(!reopened.log.dropped_tail());
         assert_eq!(reopened.read_all(), entries(0..=whole));
+    }
+}
+
+#[test]
+fn zeros_after_the_records_are_no_damage_and_hide_none() {
+    let (limits, name) = (Limits { segment_bytes: 1 << 20, runway_bytes: 1000, ..TINY }, SEGMENTS.name(1));
+    let fixture = Fixture::open(MemoryDisk::new(), limits);
+    let sizes = [0, 1, 2].map(|index| {
+        fixture.append_durably([index]);
+        fixture.disk.contents(&name).len()
+    });
+    assert_eq!(sizes, [sizes[0]; 3], "later records overwrite the runway");
+    let (original, first_end) = (fixture.disk.contents(&name), sizes[0] - 1000);
+    let last_byte = original.iter().rposition(|byte| *byte != 0).unwrap();
+    let flipped = |position: usize| {
+        let mut copy = original.clone();
+        copy[position] ^= 0x55;
+        fixture.disk.with_file(&name, copy)
+    };
+    assert_refused(flipped(first_end - 1), &name);
+    for (disk, dropped, whole) in [(fixture.disk.clone(), false, 3), (flipped(last_byte), true, 2)] {
+        let recovered = Fixture::open(disk.clone(), limits);
+        assert_eq!(recovered.log.dropped_tail(), dropped);
+        recovered.append_durably([whole]);
+        assert_eq!(Fixture::open(disk, limits).read_all(), entries(0..=whole));
     }
 }
 
@@ -106,8 +131,7 @@ fn entry_bytes_cannot_pose_as_records() {
 fn damage_after_opening_is_caught_on_reading() {
     let (fixture, name) = (Fixture::three_segments(), SEGMENTS.name(2));
     let file = fixture.disk.open(&name).unwrap();
-    file.truncate(file.size().unwrap() - 1).unwrap();
-    file.append(&mut [std::io::IoSlice::new(b"?")]).unwrap();
+    file.write_at(file.size().unwrap() - 1, &mut [std::io::IoSlice::new(b"?")]).unwrap();
     let refusal = fixture.disk.block_on(fixture.log.read(1..4, usize::MAX)).unwrap_err().to_string();
     assert!(refusal.contains(&name) && refusal.contains("checksum"), "{refusal}");
 }

@@ -6,11 +6,11 @@ use std::sync::{Arc, mpsc};
 
 use bytes::Bytes;
 
-use super::{Done, Limits, Log};
+use super::{Done, LIMITS, Limits, Log};
 use crate::storage::memory_disk::MemoryDisk;
 
 /// Every flush starts a segment, and nothing flushed is cached.
-const TINY: Limits = Limits { segment_bytes: 1, cache_bytes: 0 };
+const TINY: Limits = Limits { segment_bytes: 1, cache_bytes: 0, runway_bytes: 0 };
 
 type Outcome = mpsc::Receiver<std::io::Result<()>>;
 
@@ -35,9 +35,9 @@ struct Fixture {
 }
 
 impl Fixture {
+    /// Without a runway, so that a segment's size shows where its records end.
     fn new() -> Self {
-        let disk = MemoryDisk::new();
-        Self { log: Log::open(disk.clone()).unwrap(), disk }
+        Self::open(MemoryDisk::new(), Limits { runway_bytes: 0, ..LIMITS })
     }
 
     fn open(disk: Arc<MemoryDisk>, limits: Limits) -> Self {

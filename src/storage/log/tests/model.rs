@@ -46,7 +46,8 @@ struct Simulation {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut random = Random(seed);
-        let limits = Limits { segment_bytes: random.below(1500), cache_bytes: random.below(600) as usize };
+        let (cache_bytes, runway_bytes) = (random.below(600) as usize, random.below(2) as usize * 2000);
+        let limits = Limits { segment_bytes: random.below(1500), cache_bytes, runway_bytes };
         let fixture = Fixture::open(MemoryDisk::new(), limits);
         Self { seed, random, limits, fixture, model: Model::default(), survivors: vec![(Model::default(), None)] }
     }
