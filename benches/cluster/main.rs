@@ -4,6 +4,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
+mod failover;
 mod fan_out;
 mod reads;
 mod registration;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use rollcall_sdk::Registry;
+use rustix::process::Signal;
 use support::Cluster;
 
 #[global_allocator]
@@ -33,6 +35,9 @@ async fn main() {
         ("fan-out-5000", fan_out::run(5000).boxed_local()),
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
+        ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
+        ("leader-killed", failover::run(Signal::KILL).boxed_local()),
+        ("leader-frozen", failover::run(Signal::STOP).boxed_local()),
         ("zk-port-of-rollcall", zookeeper::on_rollcall().boxed_local()),
         ("zk-port-of-zookeeper", zookeeper::on_zookeeper().boxed_local()),
     ];
