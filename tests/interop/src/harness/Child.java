@@ -66,6 +66,13 @@ public final class Child implements AutoCloseable {
         }
     }
 
+    public void awaitSuccess() throws IOException {
+        Await.until("the end of " + log, () -> !process.isAlive());
+        if (process.exitValue() != 0) {
+            throw exited();
+        }
+    }
+
     private AssertionError exited() throws IOException {
         List<String> lines = lines();
         return new AssertionError("exit status " + process.exitValue() + "; " + log + " ends:\n"

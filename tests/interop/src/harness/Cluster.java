@@ -38,7 +38,18 @@ public abstract class Cluster implements AutoCloseable {
     /** As above, configured for one user, given as {@code name:BASE64_SHA1}. */
     public static Cluster underTest(String name, Optional<String> digestUser) throws IOException {
         String server = System.getProperty("interop.server");
-        Cluster cluster = server.equals("zookeeper") ? new ZooKeeperCluster() : new RollcallCluster(server, digestUser);
+        List<String> options = digestUser.map(user -> List.of("--zk-digest-users", user)).orElse(List.of());
+        Cluster cluster = server.equals("zookeeper") ? new ZooKeeperCluster() : new RollcallCluster(server, options);
+        return cluster.start(name);
+    }
+
+    /** Starts Rollcall with certificates. The members are on one host, so they share one. */
+    public static Cluster secured(String name, Authority authority) throws IOException {
+        Authority.Issued member = authority.member(HOST);
+        Cluster cluster = new RollcallCluster(System.getProperty("interop.server"), List.of(
+                "--tls-ca", authority.certificate().toString(),
+                "--tls-cert", member.certificate().toString(),
+                "--tls-key", member.key().toString()));
         return cluster.start(name);
     }
 

@@ -6,15 +6,14 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 
 final class RollcallCluster extends Cluster {
     private final String binary;
-    private final Optional<String> digestUser;
+    private final List<String> options;
 
-    RollcallCluster(String binary, Optional<String> digestUser) {
+    RollcallCluster(String binary, List<String> options) {
         this.binary = binary;
-        this.digestUser = digestUser;
+        this.options = options;
     }
 
     @Override
@@ -33,7 +32,7 @@ final class RollcallCluster extends Cluster {
                 "--zk-listen", member.address(),
                 "--http-listen", HOST + ":" + Ports.free(),
                 "--min-session-timeout", MIN_SESSION_MS / 1000 + "s"));
-        digestUser.ifPresent(user -> command.addAll(List.of("--zk-digest-users", user)));
+        command.addAll(options);
         return command;
     }
 }
