@@ -2,9 +2,12 @@
 
 pub mod http;
 pub mod quic;
+mod tcp;
 pub mod zookeeper;
 
 use std::sync::{Arc, OnceLock};
+
+pub use tcp::Capacity;
 
 use crate::registry::Registry;
 use crate::security::{Holder, Role};

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 pub use error::ServerError;
 
 use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, QuicNetwork, Setup};
-use crate::ports::{self, Backend};
+use crate::ports::{self, Backend, Capacity};
 use crate::registry::Registry;
 use crate::service::{Limits, Member, Profile, SharedCore};
 use crate::settings::Settings;
@@ -81,11 +81,22 @@ impl Server {
         let backend = Arc::new(Backend { member: OnceLock::new(), registry: Arc::<Registry>::default() });
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
+        let capacity = Capacity::of_this_process();
         if let Some((address, listener)) = listeners.zookeeper.take() {
-            spawn(&mut tasks, ports::zookeeper::serve(listener, address, &settings, &listeners.tls, backend.clone())?);
+            spawn(
+                &mut tasks,
+                ports::zookeeper::serve(
+                    listener,
+                    address,
+                    capacity.zookeeper,
+                    &settings,
+                    &listeners.tls,
+                    backend.clone(),
+                )?,
+            );
         }
         if let Some((_, listener)) = listeners.http.take() {
-            spawn(&mut tasks, ports::http::serve(listener, backend.clone()));
+            spawn(&mut tasks, ports::http::serve(listener, capacity.http, backend.clone()));
         }
 
         let mut running = None;

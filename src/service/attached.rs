@@ -92,6 +92,11 @@ impl Attached {
         }
     }
 
+    /// Counts as hearing from the client, whose pings are not read while it has a backlog of replies.
+    pub fn is_taking_replies(&self) {
+        self.seat.member.core.lock().liveness.hear(self.seat.attachment, self.grant.session, false);
+    }
+
     /// What to write next, in order; none once the connection is over.
     pub async fn outputs(&self) -> Option<Vec<Output>> {
         self.seat.outbox.take().await

@@ -35,10 +35,7 @@ pub(super) struct Joining {
 
 impl Joining {
     pub fn complete(self, id: SessionId, session: &Session, zxid: Zxid) -> Option<Connection> {
-        let next_write = match self.numbering {
-            Numbering::Client(number) => Some(number).filter(|number| session.can_continue_from(*number))?,
-            Numbering::Member => session.next_write(),
-        };
+        let next_write = self.numbering.first_write(session)?;
         let timeout_ms = session.holder.timeout_ms;
         self.granted.send(Grant { session: id, password: session.password, timeout_ms, zxid }).ok()?;
         Some(Connection {

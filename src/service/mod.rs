@@ -26,7 +26,7 @@ pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
-use crate::state::{Attachment, Caller, Command, Holder, State};
+use crate::state::{Attachment, Caller, Command, Holder, Session, State};
 
 pub struct Limits {
     pub min_session_timeout: Duration,
@@ -59,6 +59,16 @@ pub enum Numbering {
     Client(u64),
     /// The member, for a client that never sends a write twice.
     Member,
+}
+
+impl Numbering {
+    /// The number of a new connection's first write; none if the client's count does not fit the session.
+    fn first_write(self, session: &Session) -> Option<u64> {
+        match self {
+            Numbering::Client(number) => session.can_continue_from(number).then_some(number),
+            Numbering::Member => Some(session.next_write()),
+        }
+    }
 }
 
 pub struct Member {
@@ -126,7 +136,8 @@ impl Member {
                 self.catch_up().await?;
                 let seen = self.with_state(|state| {
                     let known = state.session(session).filter(|known| known.password.matches(&password));
-                    known.map(|known| known.holder.attachment)
+                    let resumable = known.filter(|known| application.numbering.first_write(known).is_some());
+                    resumable.map(|known| known.holder.attachment)
                 });
                 Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
             }

@@ -125,6 +125,11 @@ impl AccessList {
         }
     }
 
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.0.iter().flat_map(|entries| entries.iter()).map(|entry| size_of::<Acl>() + entry.id.len()).sum()
+    }
+
     /// Shares the other list's memory if they are equal, as a node's and its parent's usually are.
     pub(super) fn share_with(&mut self, other: &AccessList) {
         if self == other {

@@ -109,8 +109,17 @@ impl State {
             }
             Action::Transact(operations) => {
                 let (zxid, time, caller) = (self.zxid, self.time, &session.holder.caller);
-                Transaction { tree: &mut self.tree, zxid, time, session: id, caller, changes, savepoint: None }
-                    .run(operations)
+                Transaction {
+                    tree: &mut self.tree,
+                    zxid,
+                    time,
+                    session: id,
+                    caller,
+                    changes,
+                    savepoint: None,
+                    acl_bytes: 0,
+                }
+                .run(operations)
             }
         };
         session.record(result);

@@ -2,7 +2,8 @@
 
 use rollcall_sdk::Cause;
 use rollcall_sdk::model::{
-    Create, Failure, NodeError, NodeKind, Operation, Outcome, Path, Permissions, SessionId, Stat, WriteResult, Zxid,
+    Acl, Create, Failure, NodeError, NodeKind, Operation, Outcome, Path, Permissions, SessionId, Stat, WriteResult,
+    Zxid,
 };
 
 use super::node::Lifetime;
@@ -12,6 +13,8 @@ use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
 const MAX_TTL_MS: u64 = (1 << 40) - 1;
 /// Each ancestor stores its whole path, so without a limit one request could cost the square of its size.
 const MAX_CREATED_PARENTS: usize = 32;
+/// `auth` expands, so without a limit one multi could store hundreds of times its size.
+const MAX_ACL_BYTES: usize = 8 << 20;
 
 pub(super) struct Transaction<'a> {
     pub tree: &'a mut Tree,
@@ -22,6 +25,8 @@ pub(super) struct Transaction<'a> {
     pub changes: &'a mut Vec<Change>,
     /// The tree to go back to. A lone operation makes its checks before its one change, and needs none.
     pub savepoint: Option<Tree>,
+    /// Of the ACLs stored so far.
+    pub acl_bytes: usize,
 }
 
 impl Transaction<'_> {
@@ -69,7 +74,7 @@ impl Transaction<'_> {
             }
             Operation::SetAcl { path, acl, version } => {
                 valid(&path)?;
-                let acl = AccessList::resolve(&acl, self.caller)?;
+                let acl = self.resolve(&acl)?;
                 expect_version(version, self.permitted(&path, Permissions::ADMIN)?.aversion)?;
                 self.modify(path, ChangeKind::AclSet, |node| {
                     node.acl = acl;
@@ -89,7 +94,7 @@ impl Transaction<'_> {
             NodeKind::Ttl(_) => return Err(NodeError::InvalidTtl),
         };
         let parent_path = unchecked_parent(&create.path)?;
-        let acl = create.acl.as_ref().map_or(Ok(AccessList::default()), |acl| AccessList::resolve(acl, self.caller))?;
+        let acl = create.acl.as_ref().map_or(Ok(AccessList::default()), |acl| self.resolve(acl))?;
         if create.parents && self.tree.get(parent_path).is_none() {
             self.create_ancestors(&create)?;
         }
@@ -166,6 +171,12 @@ impl Transaction<'_> {
         let (stat, acl) = edited.ok_or(NodeError::NoNode)?;
         self.changes.push(Change { kind, path, acl, parent_acl: None, owner: None });
         Ok(stat)
+    }
+
+    fn resolve(&mut self, requested: &[Acl]) -> Result<AccessList, NodeError> {
+        let acl = AccessList::resolve(requested, self.caller)?;
+        self.acl_bytes += acl.bytes();
+        if self.acl_bytes > MAX_ACL_BYTES { Err(NodeError::InvalidAcl) } else { Ok(acl) }
     }
 
     fn permitted(&self, path: &str, wanted: Permissions) -> Result<&Node, NodeError> {

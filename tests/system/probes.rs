@@ -84,3 +84,28 @@ async fn a_member_without_a_quorum_is_alive_but_does_not_serve() {
     assert_eq!(word(node, "mntr").await, "This ZooKeeper instance is not currently serving requests\n");
     assert_eq!(http_status(node, "/readyz").await, Some(200), "it still serves subscriptions");
 }
+
+#[tokio::test]
+async fn idle_connections_cannot_take_the_descriptors_that_storage_needs() {
+    let mut cluster = Cluster::plan(1, &["--snapshot-after=64KiB"]);
+    let node = &mut cluster.nodes[0];
+    let (serve, mut limited) = (node.command(), std::process::Command::new("sh"));
+    limited.args(["-c", r#"ulimit -n 100 && exec "$@""#, "sh"]).arg(serve.get_program()).args(serve.get_args());
+    limited.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    node.process = Some(Process::spawn(limited));
+    let (client, node) = (cluster.client().await, &cluster.nodes[0]);
+
+    let mut idle = Vec::new();
+    for port in [&node.zk_port, &node.http_port] {
+        idle.extend(
+            futures_util::future::try_join_all((0..100).map(|_| TcpStream::connect(port.address()))).await.unwrap(),
+        );
+    }
+    node.process().says("the ZooKeeper port is full").await;
+    node.process().says("the HTTP port is full").await;
+    client.create("/large").data(vec![1; 100_000]).await.unwrap();
+    let is_snapshot = |file: std::fs::DirEntry| file.file_name().to_string_lossy().starts_with("snapshot-");
+    until("a snapshot", || std::fs::read_dir(node.data_dir()).unwrap().flatten().any(is_snapshot)).await;
+    drop(idle);
+    assert_eq!(http_status(node, "/readyz").await, Some(200));
+}

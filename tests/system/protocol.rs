@@ -120,8 +120,7 @@ async fn a_watch_that_was_removed_or_has_fired_sends_nothing() {
 
 #[tokio::test]
 async fn credentials_too_large_to_replicate_are_refused_by_both_sides() {
-    let cluster = Cluster::start(1).await;
-    let connection = RawConnection::to(&cluster.nodes[0].port).await;
+    let (cluster, connection) = one_member().await;
     for credentials in [vec!["u".repeat(wire::MAX_CREDENTIAL_BYTES + 1)], vec!["u:p".into(); wire::MAX_CREDENTIALS + 1]]
     {
         let hello = wire::Hello { credentials, purpose: wire::Purpose::Session { timeout_ms: 4000, resume: None } };
@@ -131,4 +130,12 @@ async fn credentials_too_large_to_replicate_are_refused_by_both_sides() {
     let refused = rollcall_sdk::Client::connect(cluster.config().digest(&"u".repeat(600), "p")).await;
     assert!(matches!(refused, Err(rollcall_sdk::Error::Config(_))));
     assert_eq!(cluster.report(0).await.unwrap().sessions, 0);
+}
+
+#[tokio::test]
+async fn a_resume_whose_count_of_writes_does_not_fit_is_told_expired() {
+    let (_cluster, connection) = one_member().await;
+    let (welcome, mut owner) = connection.session(None).await.unwrap();
+    assert_eq!(connection.session(resume(welcome, 1)).await.err(), Some(wire::Refusal::Expired));
+    assert!(matches!(owner.ask(&wire::Request::Ping).await, Some(wire::SessionMessage::Pong)));
 }

@@ -147,3 +147,19 @@ async fn one_multi_read_cannot_ask_for_gigabytes() {
     assert_eq!(zk.call(reads.int(-1).flag(true).int(-1)).await.error, -5);
     zk.ok(Fields::delete("/large")).await;
 }
+
+#[tokio::test]
+async fn a_client_that_works_through_a_backlog_of_replies_counts_as_alive() {
+    const REPLIES: u32 = 2100;
+    let cluster = Cluster::start_with(1, &["--min-session-timeout=2s", "--max-session-timeout=2s"]).await;
+    let mut zk = ZkClient::to(&cluster.nodes[0]).await;
+    zk.ok(Fields::create("/large", &vec![1; 100_000], 0)).await;
+    zk.wire.write_all(&Fields::get("/large", false).framed().repeat(REPLIES as usize)).await.unwrap();
+    // Reading takes more than twice the timeout, in which the server reads nothing new.
+    let mut pace = tokio::time::interval(std::time::Duration::from_secs(5) / REPLIES);
+    for _ in 0..REPLIES {
+        pace.tick().await;
+        assert_eq!(zk.receive().await.expect("a reply").error, 0);
+    }
+    zk.ok(Fields::delete("/large")).await;
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rollcall::security::{Issued, Role};
 use rollcall_sdk::net::{self, Certificate};
 use rollcall_sdk::{Acl, Permissions};
+use tokio::io::AsyncWriteExt;
 use tokio_rustls::TlsConnector;
 
 use crate::support::*;
@@ -46,7 +47,7 @@ async fn assert_strangers_are_kept_out(node: &Node) {
         assert_eq!(ZkClient::to(node).await.fatal(request).await, AUTH_REQUIRED);
     }
     for credentials in ["bob:secret", "ann:wrong", "super:wrong", ""] {
-        assert_eq!(ZkClient::to(node).await.fatal(Fields::auth(credentials)).await, AUTH_FAILED);
+        assert_eq!(user(node, credentials).await.fatal(Fields::children("/", false)).await, AUTH_FAILED);
     }
     let mut by_address = ZkClient::to(node).await;
     by_address.ok(Fields::op(100).int(0).text("ip").text("127.0.0.1")).await;
@@ -72,7 +73,31 @@ async fn with_digest_users_only_they_get_in_and_the_super_user_bypasses_acls() {
 
     // Identities belong to the connection, not to the session.
     let resumed = ZkClient::over(zk_socket(node).await, ann.session, &ann.password).await.unwrap();
-    assert_eq!(resumed.fatal(Fields::children("/", false)).await, AUTH_REQUIRED);
+    assert_eq!(resumed.fatal(Fields::op(-11)).await, AUTH_REQUIRED);
+
+    // A client that reconnects may send the identity that lets it in last.
+    let mut again = ZkClient::over(zk_socket(node).await, ann.session, &ann.password).await.unwrap();
+    assert_eq!(again.session, ann.session);
+    again.ok(Fields::auth("team:other")).await;
+    again.ok(Fields::auth("ann:secret")).await;
+    again.ok(Fields::op(1).text("/both").text(vec![0; 100_000]).int(1).int(31).text("auth").text("").int(0)).await;
+    assert_eq!(again.ok(Fields::op(6).text("/both")).await.body[..4], 2i32.to_be_bytes());
+}
+
+#[tokio::test]
+async fn a_stranger_holds_no_session_no_large_frame_and_no_connection_for_long() {
+    let cluster = Cluster::start_with(1, &[ANN]).await;
+    let node = &cluster.nodes[0];
+    let (mut idle, mut greedy) = (ZkClient::to(node).await, ZkClient::to(node).await);
+    drop(ZkClient::to(node).await);
+    greedy.wire.write_all(&Fields::default().int(100_000).0).await.unwrap();
+    assert!(greedy.receive().await.is_none());
+    eventually("their sessions to end", async || cluster.report(0).await.filter(|report| report.sessions == 1)).await;
+    eventually("the idle one to be dropped although it pings", async || {
+        let _ = idle.wire.write_all(&Fields::op(11).framed()).await;
+        idle.receive().await.is_none().then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]

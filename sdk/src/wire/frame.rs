@@ -54,6 +54,10 @@ impl<R: AsyncRead + Unpin> FrameReader<R> {
         FrameReader(LengthDelimitedCodec::builder().max_frame_length(max_frame_bytes).new_read(stream))
     }
 
+    pub fn set_max_frame_bytes(&mut self, bytes: usize) {
+        self.0.decoder_mut().set_max_frame_length(bytes);
+    }
+
     /// The next frame's payload. The end of the stream is an `UnexpectedEof` error.
     pub async fn next_bytes(&mut self) -> io::Result<BytesMut> {
         self.0.next().await.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))

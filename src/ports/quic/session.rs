@@ -72,6 +72,9 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
                 wire::encode_frame(&mut frames, &message);
             }
             writer.write_chunk(frames.into()).await?;
+            if outputs.len() > 0 {
+                attached.is_taking_replies();
+            }
         }
     }
     Ok(())

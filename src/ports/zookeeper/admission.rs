@@ -29,6 +29,8 @@ pub struct Standing {
     pub address: IpAddr,
     pub identities: Vec<Identity>,
     pub admitted: bool,
+    /// How many of the identities the session has been given.
+    granted: usize,
 }
 
 impl Standing {
@@ -37,11 +39,13 @@ impl Standing {
         Standing {
             address,
             admitted: !certified.is_empty() || policy.lets_in_anonymously(address),
+            granted: certified.len(),
             identities: certified,
         }
     }
 
-    /// Takes an auth request, and returns the identities that it adds.
+    /// Takes an auth request, and returns the identities to add to the session. An unknown user is not refused yet:
+    /// a client with several identities sends them in any order when it reconnects.
     pub fn authenticate(&mut self, policy: &Policy, scheme: &str, credentials: &str) -> Result<Vec<Identity>, Code> {
         match scheme {
             "digest" if credentials.len() <= MAX_CREDENTIAL_BYTES => {}
@@ -55,16 +59,22 @@ impl Standing {
         let digest = Identity::digest(credentials);
         let is = |id: &String| matches!(&digest, Identity::Digest(own) if own == id);
         let is_super = policy.super_digest.iter().any(is);
-        let admitted = self.admitted || is_super || policy.digest_users.iter().any(is);
-        let mut added = vec![digest];
-        added.extend(is_super.then_some(Identity::Operator));
-        added.retain(|identity| !self.identities.contains(identity));
-        if !admitted || self.identities.len() + added.len() > MAX_IDENTITIES {
+        self.admitted |= is_super || policy.digest_users.iter().any(is);
+        for identity in std::iter::once(digest).chain(is_super.then_some(Identity::Operator)) {
+            if !self.identities.contains(&identity) {
+                self.identities.push(identity);
+            }
+        }
+        if self.identities.len() > MAX_IDENTITIES {
             return Err(Code::AuthFailed);
         }
-        self.admitted = true;
-        self.identities.extend(added.iter().cloned());
-        Ok(added)
+        let granted = if self.admitted { self.identities.len() } else { self.granted };
+        Ok(self.identities[std::mem::replace(&mut self.granted, granted)..granted].to_vec())
+    }
+
+    /// What a connection that has not got in is told when it asks for anything.
+    pub fn refusal(&self) -> Code {
+        if self.identities.is_empty() { Code::SessionClosedRequireAuth } else { Code::AuthFailed }
     }
 
     /// The answer to whoAmI.

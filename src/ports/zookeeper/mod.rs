@@ -18,11 +18,10 @@ use rollcall_sdk::TlsError;
 use rollcall_sdk::wire::FrameReader;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
-use super::{Backend, identities_of};
+use super::{Backend, identities_of, tcp};
 use crate::security::{Holder, Tls};
 use crate::settings::Settings;
 use crate::state::Identity;
@@ -32,11 +31,8 @@ use traffic::Traffic;
 
 /// Connections that may wait to be accepted, as when a whole fleet reconnects.
 pub const BACKLOG: u32 = 4096;
-/// ZooKeeper's default `jute.maxbuffer`.
-const MAX_FRAME_BYTES: usize = 0xf_ffff;
-/// How long a connection may take to say what it wants.
+/// How long a connection may take to say what it wants, and to get in.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// The first byte of a TLS handshake. As the start of a frame it would announce far more than the limit.
 const TLS_RECORD: u8 = 0x16;
 
@@ -54,6 +50,7 @@ struct Port {
 pub fn serve(
     listener: TcpListener,
     address: SocketAddr,
+    capacity: usize,
     settings: &Settings,
     tls: &Tls,
     backend: Arc<Backend>,
@@ -67,30 +64,11 @@ pub fn serve(
     let tls = tls.tcp_server()?.map(TlsAcceptor::from);
     let (settings, traffic, started) = (settings.clone(), Traffic::default(), Instant::now());
     let port = Arc::new(Port { backend, settings, address, policy, tls, traffic, started });
-    Ok(async move {
-        let mut connections = JoinSet::new();
-        loop {
-            let (socket, from) = match listener.accept().await {
-                Ok(accepted) => accepted,
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a ZooKeeper client");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                    continue;
-                }
-            };
-            while connections.try_join_next().is_some() {}
-            let port = port.clone();
-            connections.spawn(async move {
-                if let Err(error) = port.serve_socket(socket, from).await {
-                    tracing::debug!(%from, %error, "a ZooKeeper connection ended");
-                }
-            });
-        }
-    })
+    Ok(tcp::accept(listener, "ZooKeeper", capacity, move |socket, from| port.clone().serve_socket(socket, from)))
 }
 
 impl Port {
-    async fn serve_socket(&self, mut socket: TcpStream, from: SocketAddr) -> io::Result<()> {
+    async fn serve_socket(self: Arc<Self>, mut socket: TcpStream, from: SocketAddr) -> io::Result<()> {
         let deadline = Instant::now() + OPENING_TIMEOUT;
         socket.set_nodelay(true)?;
         let mut first = [0];
@@ -131,10 +109,16 @@ impl Port {
                 .await?
                 .map(drop);
         }
-        let mut reader = FrameReader::new(start.as_slice().chain(reader), MAX_FRAME_BYTES);
+        let mut reader = FrameReader::new(start.as_slice().chain(reader), session::STRANGER_FRAME_BYTES);
         let handshake =
             Handshake::decode(&timeout_at(deadline, reader.next_bytes()).await??).map_err(io::Error::other)?;
         let Some(member) = self.backend.member.get() else { return Ok(()) };
-        session::serve(Peer { member, policy: &self.policy, standing, meter: &meter }, handshake, reader, writer).await
+        session::serve(
+            Peer { member, policy: &self.policy, standing, meter: &meter, deadline },
+            handshake,
+            reader,
+            writer,
+        )
+        .await
     }
 }

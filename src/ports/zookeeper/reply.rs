@@ -9,7 +9,7 @@ use crate::service::Finding;
 use crate::state::Children;
 
 /// A multiRead can name one large node thousands of times.
-const MAX_MULTI_READ_BYTES: usize = 64 << 20;
+const MAX_MULTI_READ_BYTES: usize = 16 << 20;
 
 /// What a reply needs that the answer does not tell.
 pub enum Shape {
@@ -39,6 +39,7 @@ pub enum Body {
     Count(usize),
     Paths(Vec<Path>),
     Several(Vec<Answer<Children>>),
+    TooLarge,
 }
 
 impl Body {
@@ -49,9 +50,21 @@ impl Body {
                 Body::Count(tokio::task::spawn_blocking(move || tree.walk(&path).skip(1).count()).await?)
             }
             Finding::Paths(paths) => Body::Paths(paths),
-            Finding::Several(answers) => Body::Several(answers),
+            Finding::Several(answers) => {
+                tokio::task::yield_now().await;
+                if fits(&answers) { Body::Several(answers) } else { Body::TooLarge }
+            }
         })
     }
+}
+
+fn fits(answers: &[Answer<Children>]) -> bool {
+    let take = |room: usize, answer: &Answer<Children>| match answer {
+        Answer::Data(Some(data), _) => room.checked_sub(data.len()),
+        Answer::Children(children, _) => children.names().try_fold(room, |room, name| room.checked_sub(4 + name.len())),
+        _ => Some(room),
+    };
+    answers.iter().try_fold(MAX_MULTI_READ_BYTES, take).is_some()
 }
 
 pub fn write_reply(output: &mut Output, xid: i32, zxid: Zxid, shape: &Shape, body: &Body) {
@@ -84,13 +97,12 @@ pub fn write_event(output: &mut Output, zxid: Option<Zxid>, event: &Event) {
 fn write_body(output: &mut Output, shape: &Shape, body: &Body) -> Result<(), Code> {
     match body {
         Body::Answer(answer) => return write_answer(output, shape, answer),
+        Body::TooLarge => return Err(Code::MarshallingError),
         Body::Count(count) => output.int(*count as i32),
         Body::Paths(paths) => output.vector(paths.iter(), |output, path| output.string(path)),
         Body::Several(answers) => {
-            let limit = output.0.len() + MAX_MULTI_READ_BYTES;
             for answer in answers {
                 match answer {
-                    _ if output.0.len() > limit => return Err(Code::MarshallingError),
                     Answer::Failed(error) => write_failed_entry(output, (*error).into()),
                     Answer::Children(..) => write_answer(entry(output, op::GET_CHILDREN), &Shape::NamesOnly, answer)?,
                     _ => write_answer(entry(output, op::GET_DATA), &Shape::Plain, answer)?,

@@ -6,14 +6,15 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use rollcall_sdk::model::{Password, SessionId};
 use rollcall_sdk::wire::{self, FrameReader, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use super::admission::{Policy, Standing};
-use super::codes::{Code, op};
+use super::codes::op;
 use super::jute::{self, Input, Malformed};
 use super::reply::{self, Body, Shape};
 use super::request::{self, Rejection};
@@ -21,6 +22,11 @@ use super::traffic::{Answered, Meter};
 use crate::ports::WRITE_BYTES;
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
+
+/// ZooKeeper's default `jute.maxbuffer`.
+const MAX_FRAME_BYTES: usize = 0xf_ffff;
+/// The limit until a client has got in.
+pub const STRANGER_FRAME_BYTES: usize = 4096;
 
 pub struct Handshake {
     timeout_ms: i32,
@@ -66,6 +72,8 @@ pub struct Peer<'a> {
     pub policy: &'a Policy,
     pub standing: Standing,
     pub meter: &'a Meter<'a>,
+    /// By when it must have got in.
+    pub deadline: Instant,
 }
 
 pub async fn serve(
@@ -74,7 +82,7 @@ pub async fn serve(
     mut reader: FrameReader<impl AsyncRead + Unpin>,
     mut writer: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let Peer { member, policy, standing, meter } = peer;
+    let Peer { member, policy, mut standing, meter, deadline } = peer;
     let application = Application {
         caller: Caller::new(standing.address, standing.identities.iter().cloned()),
         timeout: Duration::from_millis(handshake.timeout_ms.try_into().unwrap_or(0)),
@@ -97,13 +105,19 @@ pub async fn serve(
     writer.flush().await?;
     meter.attached(grant.session, grant.timeout_ms);
 
-    let connection = Connection { attached, policy, meter, expected: Mutex::default() };
-    tokio::select! {
+    let is_new = handshake.resume.is_none();
+    let connection = Connection { attached, is_new, policy, meter, expected: Mutex::default() };
+    let result = tokio::select! {
         biased;
-        Err(error) = connection.read(reader, standing) => Err(error),
+        Err(error) = connection.read(reader, &mut standing, deadline) => Err(error),
         written = connection.write(writer) => written,
         () = connection.attached.abandoned() => Ok(()),
+    };
+    // Strangers must not pile up sessions. One that has merely been slow keeps its own, for a person at a shell.
+    if is_new && !standing.admitted && Instant::now() < deadline {
+        connection.attached.submit(Request::Common(wire::Request::Close), 0).now_or_never();
     }
+    result
 }
 
 pub async fn finish(mut writer: impl AsyncWrite + Unpin, last_bytes: &[u8]) -> io::Result<()> {
@@ -113,6 +127,8 @@ pub async fn finish(mut writer: impl AsyncWrite + Unpin, last_bytes: &[u8]) -> i
 
 struct Connection<'a> {
     attached: Attached,
+    /// Whether this connection opened its session.
+    is_new: bool,
     policy: &'a Policy,
     meter: &'a Meter<'a>,
     expected: Mutex<VecDeque<Expected>>,
@@ -122,10 +138,18 @@ impl Connection<'_> {
     async fn read(
         &self,
         mut reader: FrameReader<impl AsyncRead + Unpin>,
-        mut standing: Standing,
+        standing: &mut Standing,
+        deadline: Instant,
     ) -> io::Result<Infallible> {
         loop {
-            let frame = reader.next_bytes().await?;
+            let frame = if standing.admitted {
+                reader.set_max_frame_bytes(MAX_FRAME_BYTES);
+                reader.next_bytes().await?
+            } else if Instant::now() < deadline {
+                timeout_at(deadline, reader.next_bytes()).await??
+            } else {
+                return Err(io::ErrorKind::TimedOut.into());
+            };
             let mut input = Input(&frame);
             let (xid, opcode) = input.int().and_then(|xid| Ok((xid, input.int()?))).map_err(io::Error::other)?;
             self.meter.received();
@@ -134,7 +158,7 @@ impl Connection<'_> {
                 continue;
             }
             // A refusal takes its turn like any request, since replies must keep their order.
-            let ((request, shape), is_last) = match self.interpret(opcode, &mut input, &mut standing) {
+            let ((request, shape), is_last) = match self.interpret(opcode, &mut input, standing) {
                 Ok(accepted) => (accepted, false),
                 Err(Rejection::Refused(code)) => ((Request::Turn, Shape::Error(code)), false),
                 Err(Rejection::Fatal(code)) => ((Request::Turn, Shape::Error(code)), true),
@@ -160,15 +184,13 @@ impl Connection<'_> {
                 let (_type, scheme, credentials) = (input.int()?, input.string()?, input.string()?);
                 let added =
                     standing.authenticate(self.policy, &scheme.unwrap_or_default(), &credentials.unwrap_or_default());
-                let added = added.inspect_err(
-                    |_| tracing::info!(from = %standing.address, "refused a ZooKeeper client's credentials"),
-                );
                 let added = added.map_err(Rejection::Fatal)?;
                 Ok((if added.is_empty() { Request::Turn } else { Request::Authenticate(added) }, Shape::Authenticated))
             }
-            _ if !standing.admitted && opcode != op::CLOSE_SESSION && opcode != op::SASL => {
-                tracing::info!(from = %standing.address, "refused a ZooKeeper client that has no credentials");
-                Err(Rejection::Fatal(Code::SessionClosedRequireAuth))
+            op::CLOSE_SESSION if self.is_new => request::decode(opcode, input),
+            _ if !standing.admitted && opcode != op::SASL => {
+                tracing::info!(from = %standing.address, "refused a ZooKeeper client that has no valid credentials");
+                Err(Rejection::Fatal(standing.refusal()))
             }
             op::WHO_AM_I => Ok((Request::Turn, Shape::Identities(standing.users()))),
             _ => request::decode(opcode, input),
@@ -209,6 +231,7 @@ impl Connection<'_> {
                 }
                 if frames.len() >= WRITE_BYTES {
                     writer.write_all(&frames).await?;
+                    self.attached.is_taking_replies();
                     frames.clear();
                 }
             }

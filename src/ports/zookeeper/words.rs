@@ -11,7 +11,7 @@ use super::traffic::Record;
 use crate::service::Member;
 
 /// Clients choose features by the leading digits, so they name the release whose behaviour this port has.
-const VERSION: &str = concat!("3.9.0-rollcall-", env!("CARGO_PKG_VERSION"), ", built on 1970-01-01 00:00 UTC");
+const VERSION: &str = concat!("3.9.0-rollcall-", env!("CARGO_PKG_VERSION"), ", built on 01/01/1970 00:00 GMT");
 const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
 
 /// Whether a connection's first bytes are a word. No frame's length starts with a letter.
@@ -162,9 +162,7 @@ fn configuration(text: &mut String, port: &Port, member: &Member) -> fmt::Result
         "clientPort={number}\nsecureClientPort={}",
         if port.tls.is_some() { i32::from(number) } else { -1 }
     )?;
-    for key in ["dataDir", "dataLogDir"] {
-        writeln!(text, "{key}={}\n{key}Size={size}", directory.display())?;
-    }
+    writeln!(text, "dataDir={0}\ndataDirSize={size}\ndataLogDir={0}\ndataLogSize={size}", directory.display())?;
     let (least, most) = (settings.min_session_timeout.as_millis(), settings.max_session_timeout.as_millis());
     writeln!(text, "tickTime={}\nmaxClientCnxns=0\nminSessionTimeout={least}\nmaxSessionTimeout={most}", least / 2)?;
     writeln!(text, "clientPortListenBacklog={}\nserverId={}", super::BACKLOG, member.id())?;

@@ -1,0 +1,62 @@
+//! Accepting TCP connections, but never so many that the log and snapshots run out of file descriptors.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use rustix::process::{Resource, getrlimit};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// For storage, name look-ups and probes.
+const RESERVED_DESCRIPTORS: u64 = 256;
+const MAX_HTTP_CONNECTIONS: u64 = 256;
+
+/// How many connections each port may have at once.
+pub struct Capacity {
+    pub zookeeper: usize,
+    pub http: usize,
+}
+
+impl Capacity {
+    pub fn of_this_process() -> Self {
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u32::MAX.into());
+        let spare = limit - RESERVED_DESCRIPTORS.min(limit / 2);
+        let http = MAX_HTTP_CONNECTIONS.min(spare / 8);
+        Capacity { zookeeper: (spare - http) as usize, http: http as usize }
+    }
+}
+
+/// Serves connections for ever. Those beyond `capacity` wait in the listener's backlog.
+pub(super) async fn accept<F>(
+    listener: TcpListener,
+    port: &'static str,
+    capacity: usize,
+    serve: impl Fn(TcpStream, SocketAddr) -> F,
+) where
+    F: Future<Output = io::Result<()>> + Send + 'static,
+{
+    let (mut connections, mut has_warned) = (JoinSet::new(), false);
+    loop {
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= capacity {
+            if !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!("the {port} port is full at {capacity} connections; more wait until one ends");
+            }
+            connections.join_next().await;
+        }
+        match listener.accept().await {
+            Ok((socket, from)) => {
+                let served = serve(socket, from);
+                connections.spawn(async move {
+                    served.await.inspect_err(|error| tracing::debug!(port, %from, %error, "a connection ended"))
+                });
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a client on the {port} port");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}
