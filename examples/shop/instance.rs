@@ -14,16 +14,15 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use rollcall_sdk::{Config, Provider, Registry, Subscription};
 use tokio::net::TcpListener;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::Result;
+use crate::{Result, say};
 
 const VERSION: &str = "1.0.0";
 const CALL_TIMEOUT: Duration = Duration::from_secs(2);
 const LONGEST_ANSWER: usize = 64 * 1024;
-/// How long a provider that has unregistered still answers those who had already picked it.
-const LAST_CALLS: Duration = Duration::from_millis(200);
+const DRAIN_DEADLINE: Duration = Duration::from_secs(3);
 
 /// What an instance provides, and what it consumes.
 #[derive(Clone, Copy)]
@@ -68,11 +67,14 @@ impl Instance {
         Ok(Instance { role, weight, address, registry, provider, _serving: serving })
     }
 
-    /// Leaves the registry before it stops answering, so that no call is lost.
+    /// Goes on answering until every consumer has finished with it, so that no call is lost.
     pub async fn stop(self) {
-        drop(self.provider);
+        match self.provider.drain(DRAIN_DEADLINE).await {
+            Ok(report) if report.stragglers.is_empty() => {}
+            Ok(report) => say(format!("{} stops although {:?} may still call", self.address, report.stragglers)),
+            Err(error) => say(format!("{} stops without a drain: {error}", self.address)),
+        }
         self.registry.close().await;
-        sleep(LAST_CALLS).await;
     }
 }
 
@@ -89,7 +91,7 @@ impl Upstream {
         Ok(Upstream { service, providers, http: Client::builder(TokioExecutor::new()).build_http() })
     }
 
-    /// Picks a provider for each call. That is a local look-up, and follows the weights.
+    /// Picks a provider for each call. That is a local look-up by weight; holding the pick makes a drain wait.
     pub async fn call(&self) -> Result<String> {
         let provider = self.providers.pick().ok_or_else(|| format!("{} has no provider", self.service))?;
         let exchange = async {

@@ -32,6 +32,9 @@ pub enum Error {
     /// No server could be used. Holds the latest failure of each.
     #[error("cannot connect to {}", Joined(.0))]
     Connect(Vec<ServerFailure>),
+    /// A drain's deadline passed while the registry was out of reach, so any consumer may still call the provider.
+    #[error("the registry was out of reach until the drain's deadline")]
+    DrainUnknown,
     /// The request was not sent.
     #[error("the request takes {0} bytes, and the limit is {MAX_REQUEST_BYTES}")]
     TooLarge(usize),

@@ -39,7 +39,7 @@ pub mod tree;
 pub mod wire;
 
 pub use config::Config;
-pub use discovery::{Changes, Entry, Monitor, Provider, Providers, Registry, Removal, Subscription, Update};
+pub use discovery::{Changes, Entry, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription, Update};
 pub use dubbo::{Category, ServiceUrl};
 pub use error::{ConnectError, Error, Result, ServerFailure};
 pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};
@@ -47,4 +47,4 @@ pub use net::TlsError;
 pub use session::{ConnectionState, Notice};
 pub use status::cluster_status;
 pub use tree::Client;
-pub use wire::{Cause, ClusterStatus, MemberReport, MemberRole, MemberStatus};
+pub use wire::{Cause, ClusterStatus, Consumer, DrainReport, MemberReport, MemberRole, MemberStatus};

@@ -22,6 +22,7 @@ pub struct Backend {
     /// Set once the cluster is founded and the stored state is loaded.
     pub member: OnceLock<Arc<Member>>,
     pub registry: Arc<Registry>,
+    pub drain_settle_time: std::time::Duration,
 }
 
 /// The identities that a verified certificate proves.

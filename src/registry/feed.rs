@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rollcall_sdk::dubbo::{self, Category};
 use rollcall_sdk::model::{Path, Permissions, Zxid};
-use rollcall_sdk::wire::{FeedId, FeedMessage, Topic};
+use rollcall_sdk::wire::{ConsumerId, EntryId, FeedId, FeedMessage, InquiryId, Topic};
 
 use super::delta::{Contents, SharedDelta};
 use super::journal::Journal;
@@ -37,6 +37,9 @@ pub(super) struct Feed {
     denied: bool,
     /// It is in its stream's queue.
     pub is_marked: bool,
+    pub consumer: Option<ConsumerId>,
+    /// To be put to the consumer after its next update.
+    pub inquiries: Vec<(InquiryId, EntryId)>,
 }
 
 impl Feed {
@@ -48,7 +51,15 @@ impl Feed {
             }
             Topic::Everything => Scope::Everything,
         };
-        Feed { scope, position, owed: Some(Zxid(0)), denied: false, is_marked: false }
+        Feed {
+            scope,
+            position,
+            owed: Some(Zxid(0)),
+            denied: false,
+            is_marked: false,
+            consumer: None,
+            inquiries: Vec::new(),
+        }
     }
 
     /// The directories that it follows; one `None` if it follows them all.
@@ -58,6 +69,16 @@ impl Feed {
             Scope::Service(paths) => paths.iter().cloned().map(Some).collect(),
             Scope::Everything => vec![None],
         }
+    }
+
+    /// To follow a pull. A consumer that may not read its list has not been sent the removal, so it is not asked.
+    pub fn take_inquiries(&mut self, feed: FeedId) -> impl Iterator<Item = Update> {
+        let is_current = !self.denied;
+        let inquiries = self.inquiries.drain(..).filter(move |_| is_current);
+        inquiries.map(move |(inquiry, provider)| Update {
+            header: FeedMessage::Inquire { feed, inquiry, provider },
+            deltas: Vec::new(),
+        })
     }
 
     pub fn cost(&self) -> usize {

@@ -112,6 +112,10 @@ impl Journal {
         }
     }
 
+    pub fn followers_of(&self, directory: &str) -> impl Iterator<Item = Follower> {
+        self.directories.get(directory).into_iter().flat_map(|directory| directory.followers.iter().copied())
+    }
+
     pub fn record(&mut self, zxid: Zxid, change: &Change) {
         let is_list = |path: &&str| dubbo::parse_directory(path).is_some();
         let id = || EntryId::of(change.path.name());

@@ -1,21 +1,27 @@
-//! Services, as derived from the tree: feeds of their providers and consumers.
+//! Services, as derived from the tree: feeds of their providers and consumers, and drains.
 //!
 //! Nothing is pushed into a subscriber's queue. A change only marks its feeds, and each stream pulls, when it can
 //! write, one merged delta from where it stands. A slow subscriber therefore costs no memory.
 
 mod delta;
+mod drain;
 mod feed;
+mod inquiry;
 mod journal;
 mod stream;
 
 use ahash::{AHashMap, AHashSet};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use rollcall_sdk::wire::FeedId;
+use rollcall_sdk::wire::{self, FeedId};
 
+pub use drain::drain;
 pub use stream::FeedStream;
 
-use crate::service::Observer;
+use crate::service::{Member, Observer};
 use crate::state::{Change, State};
+use inquiry::Inquiries;
 use journal::Journal;
 use stream::{StreamId, StreamState};
 
@@ -29,6 +35,7 @@ struct Catalog {
     journal: Journal,
     streams: AHashMap<StreamId, StreamState>,
     next_stream: u64,
+    inquiries: Inquiries,
     /// Feeds that wait for this member to reach some zxid.
     ahead: AHashSet<Follower>,
 }
@@ -54,6 +61,13 @@ impl Observer for Registry {
         let mut catalog = self.0.lock();
         catalog.journal.restart_at(state.zxid());
         catalog.streams.values_mut().for_each(StreamState::mark_all);
+    }
+
+    fn answer<'a>(&'a self, member: &'a Member, question: Bytes) -> BoxFuture<'a, Bytes> {
+        Box::pin(async move {
+            let findings = async { self.inquire(member, wire::decode(&question).ok()?).await };
+            wire::to_bytes(&findings.await)
+        })
     }
 }
 

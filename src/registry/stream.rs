@@ -18,7 +18,7 @@ use crate::state::{Caller, State};
 pub(super) struct StreamId(pub u64);
 
 pub(super) struct StreamState {
-    feeds: AHashMap<FeedId, Feed>,
+    pub feeds: AHashMap<FeedId, Feed>,
     /// Feeds that may have something to be sent.
     marked: VecDeque<FeedId>,
     wake: Arc<Notify>,
@@ -70,17 +70,18 @@ impl FeedStream {
         if let FeedRequest::Subscribe { feed, .. } | FeedRequest::Unsubscribe { feed } = request {
             catalog.remove_feed(self.id, feed);
         }
-        let Catalog { journal, streams, .. } = &mut *catalog;
+        let Catalog { journal, streams, inquiries, .. } = &mut *catalog;
         let Some(stream) = streams.get_mut(&self.id) else { return Ok(()) };
         match request {
             FeedRequest::Subscribe { .. } if stream.feeds.len() >= wire::MAX_FEEDS => return Err(BadFeed::TooMany),
-            FeedRequest::Subscribe { feed: id, topic, since } => {
+            FeedRequest::Subscribe { feed: id, topic, since, consumer } => {
                 if let Topic::Providers(service) | Topic::Service(service) = &topic {
                     dubbo::check_service(service)?;
                 }
                 // A position in another cluster's history means nothing here.
                 let since = since.filter(|since| since.cluster == self.member.cluster());
-                let feed = Feed::new(&topic, since.map(|since| since.zxid));
+                let mut feed = Feed::new(&topic, since.map(|since| since.zxid));
+                feed.consumer = consumer.filter(|_| matches!(topic, Topic::Providers(_)));
                 feed.followed().into_iter().for_each(|directory| journal.follow(directory, (self.id, id)));
                 stream.feeds.insert(id, feed);
                 stream.mark(id);
@@ -89,6 +90,11 @@ impl FeedStream {
                 if let Some(feed) = stream.feeds.get_mut(&id) {
                     feed.owed = Some(zxid);
                     stream.mark(id);
+                }
+            }
+            FeedRequest::Confirm { feed, inquiry } => {
+                if let Some(consumer) = stream.feeds.get(&feed).and_then(|feed| feed.consumer) {
+                    inquiries.answer(inquiry, consumer);
                 }
             }
             FeedRequest::Unsubscribe { .. } => {}
@@ -122,6 +128,7 @@ impl Catalog {
             feed.is_marked = false;
             cost += feed.cost();
             updates.extend(feed.pull(feed_id, caller, state, &mut self.journal));
+            updates.extend(feed.take_inquiries(feed_id));
             if feed.is_ahead_of(state) {
                 self.ahead.insert((id, feed_id));
             }

@@ -78,7 +78,11 @@ impl Server {
     /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
         let Server { settings, identity, mut listeners } = self;
-        let backend = Arc::new(Backend { member: OnceLock::new(), registry: Arc::<Registry>::default() });
+        let backend = Arc::new(Backend {
+            member: OnceLock::new(),
+            registry: Arc::<Registry>::default(),
+            drain_settle_time: settings.drain_settle_time,
+        });
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
         let capacity = Capacity::of_this_process();

@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rollcall_sdk::model::{Password, SessionId, WatchTable, Zxid};
+use ahash::AHashSet;
+use rollcall_sdk::model::{Password, Path, SessionId, WatchTable, Zxid};
 use rollcall_sdk::wire::{self, Answer, Read};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -45,6 +46,7 @@ impl Joining {
             outbox: self.outbox,
             timeout: Duration::from_millis(timeout_ms.into()),
             confirmed_at: Instant::now(),
+            listed: AHashSet::new(),
             line: VecDeque::new(),
             numbering: self.numbering,
             next_write,
@@ -71,6 +73,9 @@ pub(super) struct Connection {
     pub timeout: Duration,
     /// The leader has renewed the session at or after this moment.
     pub confirmed_at: Instant,
+    /// The provider directories on which it has ever set a child watch. Such a watch is absent from the moment that
+    /// it fires until the client reads the list again, which Dubbo may put off for seconds.
+    pub listed: AHashSet<Path>,
     line: VecDeque<Waiting>,
     numbering: Numbering,
     next_write: u64,
@@ -112,8 +117,14 @@ impl Connection {
     pub fn answer_what_is_ready(&mut self, state: &State, watches: &mut WatchTable<Attachment>) {
         while let Some(waiting) = self.line.front() {
             let reply = |answer| Output::Reply(state.zxid(), answer);
-            let mut reader =
-                Reader { state, watches, watcher: self.attachment, caller: &self.caller, outbox: &self.outbox };
+            let mut reader = Reader {
+                state,
+                watches,
+                watcher: self.attachment,
+                caller: &self.caller,
+                outbox: &self.outbox,
+                listed: &mut self.listed,
+            };
             let output = match waiting {
                 Waiting::Write | Waiting::Authenticate => {
                     let Some(session) = state.session(self.session) else { return };

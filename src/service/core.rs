@@ -5,11 +5,14 @@ use std::io;
 use std::sync::Arc;
 
 use ahash::AHashMap;
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use rollcall_sdk::model::{Event, EventKind, Path, Permissions, WatchTable};
 use rollcall_sdk::{Cause, wire};
 use tokio::sync::Notify;
 
+use super::Member;
 use super::clocks::SessionClocks;
 use super::connection::{Connection, Joining};
 use super::liveness::Liveness;
@@ -26,6 +29,8 @@ pub trait Observer: Send + Sync {
     fn advanced(&self);
     /// The state has jumped to a snapshot's.
     fn replaced(&self, state: &State);
+    /// Answers the observer of some member. This one is called with no lock held.
+    fn answer<'a>(&'a self, member: &'a Member, question: Bytes) -> BoxFuture<'a, Bytes>;
 }
 
 #[derive(Default)]
@@ -42,7 +47,7 @@ pub(super) struct Core {
 
 pub struct SharedCore {
     core: Mutex<Core>,
-    observer: Arc<dyn Observer>,
+    pub(super) observer: Arc<dyn Observer>,
     pub(super) proposable: Notify,
     pub(super) pinged: Notify,
     pub(super) confirmation_wanted: Notify,

@@ -26,6 +26,10 @@ impl Member {
         self.consensus.members().filter_map(|(id, address)| Some((id, address?)))
     }
 
+    pub fn members(&self) -> Vec<MemberId> {
+        self.consensus.members().map(|(id, _)| id).collect()
+    }
+
     pub fn is_alone(&self) -> bool {
         self.consensus.members().count() == 1
     }

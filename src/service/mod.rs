@@ -16,7 +16,7 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rollcall_sdk::model::{ClusterId, Password, SessionId};
+use rollcall_sdk::model::{ClusterId, Password, SessionId, Zxid};
 use rollcall_sdk::wire::Refusal;
 use tokio::sync::{mpsc, oneshot};
 
@@ -105,6 +105,22 @@ impl Member {
     /// Looks at the state between two commands.
     pub fn with_state<T>(&self, look: impl FnOnce(&State) -> T) -> T {
         look(&self.core.lock().state)
+    }
+
+    /// The sessions on this member that follow a provider directory by watches, and whether each has been sent all its
+    /// events up to `zxid`.
+    pub fn list_watchers(&self, directory: &str, zxid: Zxid) -> Vec<(SessionId, bool)> {
+        let core = self.core.lock();
+        let has_watches = !core.watches.is_empty();
+        let watchers = core.connections.iter().filter(|(attachment, connection)| {
+            connection.listed.contains(directory)
+                || (has_watches && core.watches.follows_children(**attachment, directory))
+        });
+        watchers.map(|(_, connection)| (connection.session, connection.outbox.has_sent_events_through(zxid))).collect()
+    }
+
+    pub fn long_round(&self) -> Duration {
+        self.limits.long_round
     }
 
     /// Whether a leader with a quorum has recently confirmed that this member is up to date.

@@ -33,6 +33,9 @@ struct Queue {
     request_bytes: usize,
     unasked_bytes: usize,
     closed: bool,
+    /// The oldest change among the events that wait, and among those that the port is still writing.
+    oldest_queued: Option<Zxid>,
+    oldest_taken: Option<Zxid>,
 }
 
 #[derive(Default)]
@@ -63,7 +66,16 @@ impl Outbox {
         if queue.outputs.is_empty() {
             self.filled.notify_one();
         }
+        if let Output::Event(zxid, _) = output {
+            queue.oldest_queued.get_or_insert(zxid.unwrap_or_default());
+        }
         queue.outputs.push(output);
+    }
+
+    /// Whether every event up to `zxid` has been written to the connection.
+    pub fn has_sent_events_through(&self, zxid: Zxid) -> bool {
+        let queue = self.queue.lock();
+        !queue.closed && queue.oldest_taken.or(queue.oldest_queued).is_none_or(|oldest| oldest > zxid)
     }
 
     /// What has been pushed can still be taken.
@@ -98,6 +110,7 @@ impl Outbox {
             {
                 let mut queue = self.queue.lock();
                 let outputs = std::mem::take(&mut queue.outputs);
+                queue.oldest_taken = queue.oldest_queued.take();
                 if !outputs.is_empty() {
                     for _ in outputs.iter().filter(|output| matches!(output, Output::Reply(..) | Output::Found(..))) {
                         queue.request_bytes -= queue.request_sizes.pop_front().unwrap_or(0);
@@ -130,6 +143,16 @@ mod tests {
         assert!(outbox.make_room(1).now_or_never().is_none());
         assert_eq!(outbox.take().now_or_never().flatten().map(|outputs| outputs.len()), Some(1));
         assert!(outbox.make_room(1).now_or_never().is_some());
+    }
+
+    #[test]
+    fn an_event_counts_as_sent_only_when_the_port_comes_back_for_more() {
+        let outbox = Outbox::default();
+        outbox.push(Output::Event(Some(Zxid(5)), Event { kind: EventKind::Created, path: "/a".into() }));
+        for is_sent in [false, false, true] {
+            assert_eq!([4, 5].map(|zxid| outbox.has_sent_events_through(Zxid(zxid))), [true, is_sent]);
+            outbox.take().now_or_never();
+        }
     }
 
     #[test]

@@ -25,6 +25,8 @@ enum Topic {
     Renew(Vec<(SessionId, Attachment)>),
     /// Answered with the member's report.
     Report,
+    /// From one observer to another.
+    Observer(Bytes),
 }
 
 pub(super) async fn answer(member: Arc<Member>, mut questions: mpsc::Receiver<Question>) {
@@ -46,6 +48,7 @@ async fn respond(member: &Member, topic: Topic) -> Bytes {
     match topic {
         Topic::Renew(heard) => wire::to_bytes(&leading::renew(member, heard).await),
         Topic::Report => wire::to_bytes(&member.report()),
+        Topic::Observer(question) => wire::to_bytes(&member.core.observer.answer(member, question).await),
     }
 }
 
@@ -63,6 +66,11 @@ pub(super) async fn renew(member: &Member, leader: MemberId, heard: Vec<(Session
 }
 
 impl Member {
+    /// None if that member cannot be reached.
+    pub async fn ask_observer(&self, whom: MemberId, question: Bytes) -> Option<Bytes> {
+        ask(self, whom, Topic::Observer(question)).await
+    }
+
     pub async fn cluster_status(&self) -> ClusterStatus {
         let members = self.consensus.members().map(|(id, address)| (id, address.map(String::from)));
         let members = members.collect::<Vec<_>>().into_iter().map(|(id, peer_address)| async move {

@@ -1,5 +1,7 @@
 //! The rules of reads, and of the watches that they set.
 
+use ahash::AHashSet;
+use rollcall_sdk::dubbo::{self, Category};
 use rollcall_sdk::model::{
     Event, EventKind, NodeError, Path, Permissions, SessionId, WatchKind, WatchKinds, WatchTable, Zxid,
 };
@@ -15,6 +17,7 @@ pub(super) struct Reader<'a> {
     pub watcher: Attachment,
     pub caller: &'a Caller,
     pub outbox: &'a Outbox,
+    pub listed: &'a mut AHashSet<Path>,
 }
 
 impl<'a> Reader<'a> {
@@ -97,12 +100,20 @@ impl<'a> Reader<'a> {
 
     fn watch_if(&mut self, wanted: bool, path: &Path, kind: WatchKind) {
         if wanted {
+            self.note_interest(path, kind);
             self.watches.add(self.watcher, path, kind);
+        }
+    }
+
+    fn note_interest(&mut self, path: &Path, kind: WatchKind) {
+        if kind == WatchKind::Children && matches!(dubbo::parse_directory(path), Some((_, Category::Providers))) {
+            self.listed.insert(path.clone());
         }
     }
 
     /// Sets the watch again, or fires it if what it waited for happened while the client was away.
     fn restore(&mut self, path: &Path, kind: WatchKind, since: Zxid) {
+        self.note_interest(path, kind);
         let node = self.state.tree().get(path);
         let missed = match (kind, node.map(Node::stat)) {
             (WatchKind::Data | WatchKind::Children, None) => EventKind::Deleted,

@@ -76,6 +76,10 @@ pub struct Settings {
     #[arg(long, value_name = "TIME", default_value = "50ms", value_parser = values::duration, help_heading = "Tuning")]
     pub heartbeat_interval: Duration,
 
+    /// How long a drain gives consumers that cannot confirm, such as Dubbo's, to act on a removal
+    #[arg(long, value_name = "TIME", default_value = "6s", value_parser = values::duration, help_heading = "Tuning")]
+    pub drain_settle_time: Duration,
+
     /// Bytes of log between snapshots
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::size, help_heading = "Tuning")]
     pub snapshot_after: u64,

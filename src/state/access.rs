@@ -61,6 +61,10 @@ impl Caller {
         }
     }
 
+    pub fn address(&self) -> IpAddr {
+        self.address
+    }
+
     /// About how much of the log it takes.
     pub fn bytes(&self) -> usize {
         self.identities.iter().filter_map(Identity::in_acl).map(|(_, id)| id.len()).sum()

@@ -84,7 +84,7 @@ async fn every_departure_has_its_cause() {
     assert_eq!(next_removals(&mut changes).await, [(stock_url(3), Cause::Deleted)]);
     closing.close().await;
     assert_eq!(next_removals(&mut changes).await, [(stock_url(4), Cause::SessionClosed)]);
-    assert_eq!(list.pick(), None);
+    assert!(list.pick().is_none());
 }
 
 #[tokio::test]

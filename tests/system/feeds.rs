@@ -45,7 +45,7 @@ async fn with_the_cluster_down_a_list_is_kept_and_stale_until_it_is_back() {
 
     cluster.kill_all();
     assert_eq!(next().await, only(true));
-    assert_eq!((list.is_stale(), list.pick()), (true, Some(stock_url(1))));
+    assert_eq!((list.is_stale(), list.pick().as_deref()), (true, Some(&stock_url(1))));
     cluster.start_all().await;
     assert_eq!(next().await, only(false));
     until_fresh_with(&list, &[1]).await;

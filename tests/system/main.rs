@@ -7,6 +7,7 @@ mod cli_failures;
 mod cli_monitor;
 mod cli_running;
 mod discovery;
+mod drain;
 mod failover;
 mod feeds;
 mod membership;

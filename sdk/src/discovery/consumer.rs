@@ -5,6 +5,7 @@ use super::{Registry, Subscription};
 use crate::Result;
 use crate::dubbo::UrlBuilder;
 use crate::tree::Pending;
+use crate::wire::CONSUMER_ID_PARAM;
 
 /// A consumer to be subscribed, from [`Registry::subscribe`].
 ///
@@ -27,7 +28,7 @@ impl<'a> SubscriptionBuilder<'a> {
             .param("pid", std::process::id().to_string())
             .param("timestamp", now.as_millis().to_string())
             // Host, pid and time do not tell apart two subscriptions of a process, or containers behind one address.
-            .param("rollcall.id", format!("{:016x}", rand::random::<u64>()))
+            .param(CONSUMER_ID_PARAM, format!("{:016x}", rand::random::<u64>()))
     }
 
     /// The application that it belongs to. The default is the program's name.

@@ -9,19 +9,31 @@ use ahash::AHashMap;
 use parking_lot::Mutex;
 use quinn::{RecvStream, SendStream};
 use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use crate::dubbo::{self, Category};
 use crate::model::{ClusterId, NodeError, Zxid};
 use crate::session::{Link, Session};
-use crate::wire::{self, Delta, FeedId, FeedMessage, FeedRequest, FrameReader, Position, Purpose, Topic};
+use crate::wire::{
+    self, ConsumerId, Delta, EntryId, FeedId, FeedMessage, FeedRequest, FrameReader, InquiryId, Position, Purpose,
+    Topic,
+};
 use crate::{ConnectError, Error, Result};
 
 const REOPEN_PAUSE: Duration = Duration::from_millis(200);
+/// The member asks again long before this.
+const INQUIRY_LIFETIME: Duration = Duration::from_secs(1);
 
 /// Where a feed's contents go.
 pub(super) trait Sink: Send + Sync {
     /// With `complete`, lists that no delta names are empty. A change of staleness alone comes with no deltas.
     fn apply(&self, position: Position, complete: bool, deltas: &[Delta], stale: bool);
+    /// Tokens that are all cancelled once a provider that has left is no longer in use.
+    fn last_uses(&self, _provider: EntryId) -> Vec<CancellationToken> {
+        Vec::new()
+    }
     fn end(&self);
 }
 
@@ -35,6 +47,7 @@ struct Progress {
 
 struct Feed {
     topic: Topic,
+    consumer: Option<ConsumerId>,
     sink: Arc<dyn Sink>,
     position: Option<Position>,
     /// Where it must be to count as fresh; none while there is no session.
@@ -45,6 +58,10 @@ struct Feed {
 }
 
 impl Feed {
+    fn subscription(&self, id: FeedId) -> FeedRequest {
+        FeedRequest::Subscribe { feed: id, topic: self.topic.clone(), since: self.position, consumer: self.consumer }
+    }
+
     fn is_fresh(&self) -> bool {
         let reached = |(at, required): (Position, Position)| at.cluster == required.cluster && at.zxid >= required.zxid;
         self.flowing && self.position.zip(self.required).is_some_and(reached)
@@ -97,16 +114,23 @@ impl Feeds {
     }
 
     /// With `since`, the sink already holds the list at that position.
-    pub fn add(self: &Arc<Self>, topic: Topic, since: Option<Position>, sink: Arc<dyn Sink>) -> Result<FeedHandle> {
+    pub fn add(
+        self: &Arc<Self>,
+        topic: Topic,
+        since: Option<Position>,
+        consumer: Option<ConsumerId>,
+        sink: Arc<dyn Sink>,
+    ) -> Result<FeedHandle> {
         let mut table = self.table.lock();
         if table.feeds.len() >= wire::MAX_FEEDS {
             return Err(Error::TooManySubscriptions);
         }
         table.next_id += 1;
         let id = FeedId(table.next_id);
-        self.request(&mut table, &FeedRequest::Subscribe { feed: id, topic: topic.clone(), since });
         let (progress, receiver) = watch::channel(Progress { has_list: since.is_some(), ..Progress::default() });
-        table.feeds.insert(id, Feed { topic, sink, position: since, required: None, flowing: false, progress });
+        let feed = Feed { topic, consumer, sink, position: since, required: None, flowing: false, progress };
+        self.request(&mut table, &feed.subscription(id));
+        table.feeds.insert(id, feed);
         Ok(FeedHandle { control: FeedControl { feeds: self.clone(), id }, progress: receiver })
     }
 
@@ -131,7 +155,7 @@ impl Feeds {
         self.table.lock().feeds.values().for_each(|feed| feed.sink.end());
     }
 
-    async fn use_link(&self, link: &Link) -> Infallible {
+    async fn use_link(self: &Arc<Self>, link: &Link) -> Infallible {
         loop {
             while self.table.lock().feeds.is_empty() {
                 self.wanted.notified().await;
@@ -152,7 +176,7 @@ impl Feeds {
         }
     }
 
-    async fn run_stream(&self, link: &Link) -> Result<Infallible, ConnectError> {
+    async fn run_stream(self: &Arc<Self>, link: &Link) -> Result<Infallible, ConnectError> {
         let opened = link.open::<ClusterId>(Purpose::Feeds).await??;
         self.resubscribe();
         let Err(error) = tokio::select! {
@@ -166,8 +190,7 @@ impl Feeds {
         let mut table = self.table.lock();
         let mut frames = Vec::new();
         for (&id, feed) in &table.feeds {
-            let subscribe = FeedRequest::Subscribe { feed: id, topic: feed.topic.clone(), since: feed.position };
-            wire::encode_frame(&mut frames, &subscribe);
+            wire::encode_frame(&mut frames, &feed.subscription(id));
             if let Some(required) = feed.required {
                 wire::encode_frame(&mut frames, &FeedRequest::Reach { feed: id, zxid: required.zxid });
             }
@@ -183,9 +206,29 @@ impl Feeds {
         }
     }
 
-    async fn receive(&self, cluster: ClusterId, mut reader: FrameReader<RecvStream>) -> io::Result<Infallible> {
+    async fn confirm(self: Arc<Self>, feed: FeedId, inquiry: InquiryId, provider: EntryId) {
+        let Some(last_uses) = self.table.lock().feeds.get(&feed).map(|feed| feed.sink.last_uses(provider)) else {
+            return;
+        };
+        for last_use in last_uses {
+            last_use.cancelled().await;
+        }
+        self.request(&mut self.table.lock(), &FeedRequest::Confirm { feed, inquiry });
+    }
+
+    async fn receive(
+        self: &Arc<Self>,
+        cluster: ClusterId,
+        mut reader: FrameReader<RecvStream>,
+    ) -> io::Result<Infallible> {
+        // They end with the stream, since an inquiry's number means nothing on another.
+        let mut confirmations = JoinSet::new();
         loop {
             match reader.next().await? {
+                FeedMessage::Inquire { feed, inquiry, provider } => {
+                    while confirmations.try_join_next().is_some() {}
+                    confirmations.spawn(timeout(INQUIRY_LIFETIME, self.clone().confirm(feed, inquiry, provider)));
+                }
                 FeedMessage::Update { feed, zxid, complete, deltas } => {
                     let mut frames = Vec::new();
                     for _ in 0..deltas {

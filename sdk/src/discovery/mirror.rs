@@ -15,12 +15,13 @@ impl<T> Default for Mirror<T> {
 
 impl<T> Mirror<T> {
     /// Takes out the entries that the delta removes, or that a complete one leaves out.
-    pub fn depart(&mut self, delta: &Delta) -> Vec<(T, Cause)> {
+    pub fn depart(&mut self, delta: &Delta) -> Vec<(EntryId, T, Cause)> {
         let mut departed: Vec<_> =
-            delta.removed.iter().filter_map(|(id, cause)| Some((self.0.remove(id)?, *cause))).collect();
+            delta.removed.iter().filter_map(|(id, cause)| Some((*id, self.0.remove(id)?, *cause))).collect();
         if delta.complete && !self.0.is_empty() {
             let present: AHashSet<_> = delta.added.iter().map(|name| EntryId::of(name)).collect();
-            departed.extend(self.0.extract_if(|id, _| !present.contains(id)).map(|(_, kept)| (kept, Cause::Unknown)));
+            departed
+                .extend(self.0.extract_if(|id, _| !present.contains(id)).map(|(id, kept)| (id, kept, Cause::Unknown)));
         }
         departed
     }

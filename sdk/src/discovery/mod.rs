@@ -3,7 +3,9 @@
 mod cache;
 mod changes;
 mod consumer;
+mod drain;
 mod feeds;
+mod listing;
 mod mirror;
 mod monitor;
 mod presence;
@@ -14,6 +16,7 @@ mod subscription;
 
 pub use changes::{Changes, Removal, Update};
 pub use consumer::SubscriptionBuilder;
+pub use listing::Pick;
 pub use monitor::{Entry, Monitor};
 pub use provider::{Provider, ProviderBuilder};
 pub use providers::Providers;

@@ -52,7 +52,7 @@ impl Monitor {
     pub(super) async fn start(registry: &Registry, topic: Topic) -> Result<Monitor> {
         let lists = Arc::new(Mutex::new(Lists::default()));
         let changes = lists.lock().publisher.listen(std::iter::empty(), true);
-        let mut feed = registry.feeds.add(topic, None, lists)?;
+        let mut feed = registry.feeds.add(topic, None, None, lists)?;
         let control = feed.control.clone();
         let freshness = tokio::spawn(async move { control.follow_session(|| async { Ok(Zxid(0)) }).await });
         let freshness = AbortOnDropHandle::new(freshness);
@@ -88,7 +88,7 @@ impl Sink for Mutex<Lists> {
         for delta in deltas {
             let key = (Arc::from(delta.service), delta.category);
             let mut mirror = lists.mirrors.remove(&key).or_else(|| unnamed.remove(&key)).unwrap_or_default();
-            changes.extend(mirror.depart(delta).into_iter().map(|(entry, cause)| (entry, Change::Removed(cause))));
+            changes.extend(mirror.depart(delta).into_iter().map(|(_, entry, cause)| (entry, Change::Removed(cause))));
             mirror.arrive(delta, |url| {
                 let entry = Entry { service: key.0.clone(), category: key.1, url };
                 changes.push((entry.clone(), Change::Added));

@@ -1,10 +1,14 @@
-use super::Registry;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
 use super::presence::Claim;
 use super::registry::default_application;
+use super::{Registry, drain};
 use crate::dubbo::{self, Category, ServiceUrl, UrlBuilder};
 use crate::model::NodeKind;
 use crate::tree::Pending;
-use crate::{Error, Result};
+use crate::{DrainReport, Error, Result};
 
 /// A registered provider. Dropping it unregisters.
 ///
@@ -14,7 +18,7 @@ pub struct Provider {
     url: ServiceUrl,
     claim: Claim,
     /// Keeps the session open, and is dropped after the claim.
-    _registry: Registry,
+    registry: Registry,
 }
 
 impl Provider {
@@ -29,7 +33,7 @@ impl Provider {
         let kind = if url.is_dynamic() { NodeKind::Ephemeral } else { NodeKind::Persistent };
         let claim = registry.presence.claim(dubbo::node_path(&url, Category::Providers).into(), kind);
         claim.placed().await?;
-        Ok(Provider { url, claim, _registry: registry })
+        Ok(Provider { url, claim, registry })
     }
 
     /// The URL that consumers see.
@@ -40,6 +44,23 @@ impl Provider {
     /// Unregisters, and waits until the registry has recorded it.
     pub async fn unregister(self) -> Result<()> {
         self.claim.release().await
+    }
+
+    /// Unregisters, and returns as soon as every consumer has dropped this provider and finished the calls that it
+    /// had [picked](super::Pick) it for. After `deadline` it returns anyway, and names the stragglers.
+    ///
+    /// ```no_run
+    /// # async fn example(provider: rollcall_sdk::Provider) -> rollcall_sdk::Result<()> {
+    /// let report = provider.drain(std::time::Duration::from_secs(30)).await?;
+    /// for straggler in report.stragglers {
+    ///     eprintln!("{} may still call", straggler.address);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub async fn drain(self, deadline: Duration) -> Result<DrainReport> {
+        let deadline = Instant::now() + deadline.min(Duration::from_millis(u32::MAX.into()));
+        timeout_at(deadline, self.claim.release()).await.map_err(|_| Error::DrainUnknown)??;
+        drain::await_consumers(self.registry.client().session(), &self.url, deadline).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::listing::Listing;
 use crate::dubbo::ServiceUrl;
 use crate::model::Zxid;
 
@@ -9,7 +10,7 @@ use crate::model::Zxid;
 const FAN_OUT_BITS: u32 = 3;
 const FAN_OUT: usize = 1 << FAN_OUT_BITS;
 
-/// The providers of a service at one moment.
+/// The providers of a service at one moment. Do not keep it for long: a provider in it that drains waits for it.
 #[derive(Clone, Default)]
 pub struct Providers {
     root: Slot,
@@ -31,7 +32,7 @@ struct Slot {
 enum Content {
     #[default]
     Empty,
-    Provider(ServiceUrl),
+    Provider(Arc<Listing>),
     Branch(Arc<[Slot; FAN_OUT]>),
 }
 
@@ -65,13 +66,17 @@ impl Providers {
 
     /// A random provider, in proportion to the weights. One of weight 0 is picked only if all are.
     pub fn pick(&self) -> Option<&ServiceUrl> {
+        self.pick_listing().map(|listing| &listing.url)
+    }
+
+    pub(super) fn pick_listing(&self) -> Option<&Arc<Listing>> {
         let share = if self.root.weight > 0 { |slot: &Slot| slot.weight } else { |slot: &Slot| slot.count as u64 };
         let mut point = (!self.is_empty()).then(|| rand::random_range(0..share(&self.root)))?;
         let mut slot = &self.root;
         loop {
             slot = match &slot.content {
                 Content::Empty => return None,
-                Content::Provider(url) => return Some(url),
+                Content::Provider(listing) => return Some(listing),
                 Content::Branch(children) => children
                     .iter()
                     .find(|child| point.checked_sub(share(child)).inspect(|rest| point = *rest).is_none())?,
@@ -80,23 +85,26 @@ impl Providers {
     }
 
     /// Fills or empties one numbered place. Lists cloned earlier are not affected.
-    pub(super) fn set(&mut self, place: usize, url: Option<ServiceUrl>) {
+    pub(super) fn set(&mut self, place: usize, listing: Option<Arc<Listing>>) {
         while place >> (self.height * FAN_OUT_BITS) > 0 {
             let mut children: [Slot; FAN_OUT] = Default::default();
             children[0] = self.root.clone();
             self.root.content = Content::Branch(Arc::new(children));
             self.height += 1;
         }
-        self.root.set(self.height, place, url);
+        self.root.set(self.height, place, listing);
     }
 }
 
 impl Slot {
-    fn set(&mut self, height: u32, place: usize, url: Option<ServiceUrl>) {
+    fn set(&mut self, height: u32, place: usize, listing: Option<Arc<Listing>>) {
         let Some(below) = height.checked_sub(1) else {
-            let provider =
-                |url: ServiceUrl| Slot { count: 1, weight: url.weight().into(), content: Content::Provider(url) };
-            *self = url.map(provider).unwrap_or_default();
+            let provider = |listing: Arc<Listing>| Slot {
+                count: 1,
+                weight: listing.url.weight().into(),
+                content: Content::Provider(listing),
+            };
+            *self = listing.map(provider).unwrap_or_default();
             return;
         };
         let mut branch = match std::mem::take(&mut self.content) {
@@ -104,7 +112,7 @@ impl Slot {
             _ => Arc::default(),
         };
         let children = Arc::make_mut(&mut branch);
-        children[(place >> (below * FAN_OUT_BITS)) % FAN_OUT].set(below, place, url);
+        children[(place >> (below * FAN_OUT_BITS)) % FAN_OUT].set(below, place, listing);
         self.count = children.iter().map(|child| child.count).sum();
         self.weight = children.iter().map(|child| child.weight).sum();
         if self.count > 0 {
@@ -115,7 +123,7 @@ impl Slot {
     fn collect<'a>(&'a self, urls: &mut Vec<&'a ServiceUrl>) {
         match &self.content {
             Content::Empty => {}
-            Content::Provider(url) => urls.push(url),
+            Content::Provider(listing) => urls.push(&listing.url),
             Content::Branch(children) => children.iter().for_each(|child| child.collect(urls)),
         }
     }
@@ -135,8 +143,8 @@ mod tests {
 
     use super::*;
 
-    fn url(port: usize, weight: u32) -> ServiceUrl {
-        format!("http://host:{}/s?weight={weight}", port + 1).parse().unwrap()
+    fn url(port: usize, weight: u32) -> Arc<Listing> {
+        Listing::new(format!("http://host:{}/s?weight={weight}", port + 1).parse().unwrap())
     }
 
     fn picked_ports(list: &Providers, picks: usize) -> BTreeMap<u16, usize> {

@@ -3,16 +3,18 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OnceCell};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::cache::{CacheFile, SavedList};
 use super::changes::{Change, Publisher};
 use super::feeds::{FeedControl, FeedHandle, Sink};
+use super::listing::{Listing, Pick};
 use super::mirror::Mirror;
 use super::{Changes, Providers, Registry};
 use crate::dubbo::{self, Category, ServiceUrl};
 use crate::model::NodeKind;
-use crate::wire::{Delta, Position, Topic};
+use crate::wire::{ConsumerId, Delta, EntryId, Position, Topic};
 use crate::{Error, Result};
 
 /// A consumer's live view of a service's providers. Clones share it, and dropping the last one unsubscribes.
@@ -49,7 +51,7 @@ impl Subscription {
             since = cache.load().await.map(|saved| list.restore(saved));
             tasks.push(AbortOnDropHandle::new(tokio::spawn(keep_saving(list.clone(), cache))));
         }
-        let mut feed = registry.feeds.add(topic, since, list.clone())?;
+        let mut feed = registry.feeds.add(topic, since, ConsumerId::of(&consumer), list.clone())?;
         tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer, feed.control.clone()))));
         feed.first_list().await?;
         Ok(Subscription(Arc::new(Parts { list, _feed: feed, _tasks: tasks })))
@@ -60,9 +62,9 @@ impl Subscription {
         self.0.list.published.load_full()
     }
 
-    /// A random provider, in proportion to the weights; none if there are none. It takes no lock.
-    pub fn pick(&self) -> Option<ServiceUrl> {
-        self.0.list.published.load().pick().cloned()
+    /// A random provider for one call, in proportion to the weights; none if there are none. It takes no lock.
+    pub fn pick(&self) -> Option<Pick> {
+        Some(Pick { listing: self.0.list.published.load().pick_listing()?.clone(), _subscription: self.clone() })
     }
 
     /// Whether the registry is out of reach, so that the list is only the last one known.
@@ -116,7 +118,9 @@ struct LiveList {
 struct Working {
     position: Option<Position>,
     /// Each provider, with its place in the published list.
-    mirror: Mirror<(usize, ServiceUrl)>,
+    mirror: Mirror<(usize, Arc<Listing>)>,
+    /// Providers that have left, but that older lists or picks may still hold.
+    retired: Vec<(EntryId, CancellationToken)>,
     free_places: Vec<usize>,
     publisher: Publisher<ServiceUrl>,
 }
@@ -131,8 +135,9 @@ impl LiveList {
         let mut providers = Providers::default();
         (providers.stale, providers.zxid) = (true, saved.position.zxid);
         for (place, (id, url)) in saved.entries.into_iter().enumerate() {
-            providers.set(place, Some(url.clone()));
-            working.mirror.0.insert(id, (place, url));
+            let listing = Listing::new(url);
+            providers.set(place, Some(listing.clone()));
+            working.mirror.0.insert(id, (place, listing));
         }
         self.published.store(Arc::new(providers));
         *working.position.insert(saved.position)
@@ -140,7 +145,7 @@ impl LiveList {
 
     fn to_saved(&self) -> Option<SavedList> {
         let working = self.working.lock();
-        let entries = working.mirror.0.iter().map(|(id, (_, url))| (*id, url.clone())).collect();
+        let entries = working.mirror.0.iter().map(|(id, (_, listing))| (*id, listing.url.clone())).collect();
         Some(SavedList { position: working.position?, entries })
     }
 }
@@ -148,21 +153,24 @@ impl LiveList {
 impl Sink for LiveList {
     fn apply(&self, position: Position, _: bool, deltas: &[Delta], stale: bool) {
         let mut working = self.working.lock();
-        let Working { mirror, free_places, publisher, position: last_position } = &mut *working;
+        let Working { mirror, retired, free_places, publisher, position: last_position } = &mut *working;
         let mut providers = Providers::clone(&self.published.load());
         let mut changes = Vec::new();
+        retired.retain(|(_, last_use)| !last_use.is_cancelled());
         for delta in deltas {
-            for ((place, url), cause) in mirror.depart(delta) {
+            for (id, (place, listing), cause) in mirror.depart(delta) {
                 providers.set(place, None);
                 free_places.push(place);
-                changes.push((url, Change::Removed(cause)));
+                retired.push((id, listing.retire()));
+                changes.push((listing.url.clone(), Change::Removed(cause)));
             }
             mirror.arrive(delta, |url| {
                 dubbo::matches(&self.consumer, &url).then(|| {
                     let place = free_places.pop().unwrap_or(providers.len());
-                    providers.set(place, Some(url.clone()));
                     changes.push((url.clone(), Change::Added));
-                    (place, url)
+                    let listing = Listing::new(url);
+                    providers.set(place, Some(listing.clone()));
+                    (place, listing)
                 })
             });
         }
@@ -172,6 +180,11 @@ impl Sink for LiveList {
         if last_position.replace(position).is_none() || !changes.is_empty() {
             self.changed.notify_one();
         }
+    }
+
+    fn last_uses(&self, provider: EntryId) -> Vec<CancellationToken> {
+        let working = self.working.lock();
+        working.retired.iter().filter(|(id, _)| *id == provider).map(|(_, last_use)| last_use.clone()).collect()
     }
 
     fn end(&self) {

@@ -82,6 +82,13 @@ impl<W: Copy + Ord + Hash> WatchTable<W> {
         hearers
     }
 
+    /// Whether `watcher` has a lasting watch that the creation or deletion of a child of `parent` fires.
+    pub fn follows_children(&self, watcher: W, parent: &str) -> bool {
+        let mut lineage = std::iter::successors(Some(parent), |path| super::path::parent_of(path));
+        self.contains(watcher, parent, WatchKind::Persistent.into())
+            || lineage.any(|path| self.contains(watcher, path, RECURSIVE))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.exact.is_empty() && self.recursive.is_empty()
     }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{ConsumerId, InquiryId};
 use crate::dubbo::Category;
 use crate::model::{ClusterId, Zxid};
 
@@ -33,11 +34,17 @@ pub enum FeedRequest {
         feed: FeedId,
         topic: Topic,
         since: Option<Position>,
+        consumer: Option<ConsumerId>,
     },
     /// Asks for an update, even an empty one, once the member has reached `zxid`.
     Reach {
         feed: FeedId,
         zxid: Zxid,
+    },
+    /// Answers an `Inquire`, once the provider is no longer in use.
+    Confirm {
+        feed: FeedId,
+        inquiry: InquiryId,
     },
     Unsubscribe {
         feed: FeedId,
@@ -51,6 +58,8 @@ pub enum FeedMessage {
     Update { feed: FeedId, zxid: Zxid, complete: bool, deltas: u32 },
     /// The providers' directory does not grant READ. Updates go on when it does.
     Denied { feed: FeedId },
+    /// A provider drains. Its removal has been sent before this.
+    Inquire { feed: FeedId, inquiry: InquiryId, provider: EntryId },
 }
 
 /// A change to one list.

@@ -24,6 +24,8 @@ pub enum Purpose {
     Feeds,
     /// Answered with a [`ClusterStatus`].
     Status,
+    /// Answered with nothing, and later with a `Result` of a [`DrainReport`](super::DrainReport).
+    Drain(super::DrainRequest),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

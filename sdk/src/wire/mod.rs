@@ -1,10 +1,12 @@
 //! The native protocol, as `docs/protocol.md` describes it. Applications do not need this module.
 
+mod drain;
 mod feed;
 mod frame;
 mod hello;
 mod session;
 
+pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, DrainReport, DrainRequest, InquiryId};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, Position, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
 pub use hello::{

@@ -1,5 +1,6 @@
 //! The native port, which the SDK and the command line use.
 
+mod drain;
 mod feeds;
 mod session;
 
@@ -20,6 +21,8 @@ use crate::state::{Caller, Identity};
 
 /// A session, its feeds and a query, with room for each to be replaced.
 const STREAMS: u32 = 8;
+/// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
+const STREAMS_WHILE_DRAINING: u32 = 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// Answering a handshake costs a signature. Pausing after this many lets heartbeats through a storm of clients.
@@ -74,6 +77,9 @@ async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
     let mut streams = JoinSet::new();
     while let Ok((writer, reader)) = connection.accept_bi().await {
         while streams.try_join_next().is_some() {}
+        if streams.len() == STREAMS as usize / 2 {
+            connection.set_max_concurrent_bi_streams(STREAMS_WHILE_DRAINING.into());
+        }
         let stream = Stream { reader: FrameReader::new(reader, wire::MAX_REQUEST_BYTES), writer };
         let served = serve_stream(stream, from.ip(), certified.clone(), backend.clone());
         streams
@@ -100,6 +106,7 @@ async fn serve_stream(
     match hello.purpose {
         Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
         Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
+        Purpose::Drain(request) => drain::serve(stream, member, caller, request, backend.drain_settle_time).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

@@ -1,0 +1,143 @@
+//! Waits, on the provider's member, until no consumer on any member can still call a provider that is gone.
+
+use std::time::Duration;
+
+use ahash::AHashMap;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use rollcall_sdk::dubbo::{self, Category};
+use rollcall_sdk::model::{NodeError, Path, Permissions, SessionId};
+use rollcall_sdk::wire::{self, ConsumerId, DrainRequest};
+use rollcall_sdk::{Consumer, DrainReport, ServiceUrl};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::inquiry::{self, Findings, Inquiry};
+use crate::consensus::MemberId;
+use crate::service::Member;
+use crate::state::{Caller, State};
+
+/// The least time between two inquiries of one member.
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// A consumer that has to be waited for.
+struct Awaited {
+    who: Consumer,
+    /// Its node. When that goes, the consumer has unsubscribed or expired.
+    node: Option<Path>,
+    /// For one that cannot confirm: since when it is known to have been told.
+    told_at: Option<Instant>,
+}
+
+struct Tally {
+    confirming: AHashMap<ConsumerId, Awaited>,
+    watching: AHashMap<SessionId, Awaited>,
+    confirmed: usize,
+}
+
+/// The provider must be gone from this member's tree already. `settle` is how long a consumer that cannot confirm
+/// may take to act on what it has been told.
+pub async fn drain(
+    member: &Member,
+    caller: &Caller,
+    request: DrainRequest,
+    settle: Duration,
+) -> Result<DrainReport, NodeError> {
+    let deadline = Instant::now() + Duration::from_millis(request.patience_ms.into());
+    let directory = Path::from(dubbo::directory(&request.service, Category::Providers));
+    // A copy, so that consumers' URLs are parsed with no lock held.
+    let state = member.with_state(State::clone);
+    let (zxid, mut tally) = (state.zxid(), Tally::of(&state, &request.service, caller)?);
+    drop(state);
+
+    let ask = |whom: MemberId, tally: &Tally, pause: Duration| {
+        let consumers = tally.confirming.keys().copied().collect();
+        let inquiry =
+            wire::to_bytes(&Inquiry { directory: directory.clone(), provider: request.provider, zxid, consumers });
+        async move {
+            sleep(pause).await;
+            let answer = timeout(inquiry::PATIENCE + member.long_round(), member.ask_observer(whom, inquiry)).await;
+            (whom, answer.ok().flatten().and_then(|answer| wire::decode::<Option<Findings>>(&answer).ok()?))
+        }
+    };
+    // Each member is asked at least once, since only it knows of watchers that have no consumer node.
+    let mut unasked = member.members();
+    let mut inquiries: FuturesUnordered<_> = unasked.iter().map(|whom| ask(*whom, &tally, Duration::ZERO)).collect();
+    while !(unasked.is_empty() && tally.is_settled(settle))
+        && let Ok(Some((whom, findings))) = timeout_at(deadline, inquiries.next()).await
+    {
+        unasked.retain(|other| *other != whom);
+        member.with_state(|state| tally.update(state, findings));
+        inquiries.push(ask(whom, &tally, PAUSE));
+    }
+    Ok(tally.into_report(settle))
+}
+
+impl Tally {
+    /// Every consumer that is registered now. One that registers later starts from a list without the provider.
+    fn of(state: &State, service: &str, caller: &Caller) -> Result<Tally, NodeError> {
+        let mut tally = Tally { confirming: AHashMap::new(), watching: AHashMap::new(), confirmed: 0 };
+        let Some(consumers) = state.tree().get(&dubbo::directory(service, Category::Consumers)) else {
+            return Ok(tally);
+        };
+        caller.require(Permissions::READ, consumers.acl())?;
+        for path in consumers.children().paths() {
+            let Some(session) = state.tree().get(path).and_then(|node| node.stat().ephemeral_owner) else { continue };
+            let url = ServiceUrl::from_node_name(path.name()).ok();
+            let Some(mut awaited) = Awaited::of(state, session) else { continue };
+            awaited.who.application = url.as_ref().and_then(ServiceUrl::application).map(Into::into);
+            awaited.node = Some(path.clone());
+            match url.as_ref().and_then(ConsumerId::of) {
+                Some(id) => tally.confirming.insert(id, awaited),
+                None => tally.watching.insert(session, awaited),
+            };
+        }
+        Ok(tally)
+    }
+
+    fn update(&mut self, state: &State, findings: Option<Findings>) {
+        let Findings { confirmed, watchers } =
+            findings.unwrap_or(Findings { confirmed: Vec::new(), watchers: Vec::new() });
+        self.confirmed += confirmed.iter().filter_map(|id| self.confirming.remove(id)).count();
+        for (session, is_told) in watchers {
+            if !self.watching.contains_key(&session) {
+                self.watching.extend(Awaited::of(state, session).map(|awaited| (session, awaited)));
+            }
+            if let Some(watcher) = self.watching.get_mut(&session).filter(|_| is_told) {
+                watcher.told_at.get_or_insert_with(Instant::now);
+            }
+        }
+        self.confirming.retain(|_, awaited| awaited.is_present(state));
+        self.watching.retain(|_, awaited| awaited.is_present(state));
+    }
+
+    fn is_settled(&self, settle: Duration) -> bool {
+        self.confirming.is_empty() && self.watching.values().all(|watcher| watcher.has_settled(settle))
+    }
+
+    fn into_report(self, settle: Duration) -> DrainReport {
+        let mut report = DrainReport { confirmed: self.confirmed, ..DrainReport::default() };
+        for awaited in self.confirming.into_values().chain(self.watching.into_values()) {
+            if awaited.has_settled(settle) { &mut report.unconfirmed } else { &mut report.stragglers }
+                .push(awaited.who);
+        }
+        report.unconfirmed.sort();
+        report.stragglers.sort();
+        report
+    }
+}
+
+impl Awaited {
+    fn of(state: &State, session: SessionId) -> Option<Awaited> {
+        let address = state.session(session)?.holder.caller.address().to_string();
+        Some(Awaited { who: Consumer { session, address, application: None }, node: None, told_at: None })
+    }
+
+    fn is_present(&self, state: &State) -> bool {
+        state.session(self.who.session).is_some()
+            && self.node.as_ref().is_none_or(|path| state.tree().get(path).is_some())
+    }
+
+    fn has_settled(&self, settle: Duration) -> bool {
+        self.told_at.is_some_and(|told| told.elapsed() >= settle)
+    }
+}
