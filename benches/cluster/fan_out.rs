@@ -12,7 +12,7 @@ const ROUNDS: usize = 60;
 /// Lets acknowledgements drain, so that each round starts from rest.
 const PAUSE: Duration = Duration::from_millis(100);
 
-/// Replaces one provider, and times from before its writes until the last consumer has seen both.
+/// Replaces one provider, and times from before its writes until the last consumer has seen both. Then drains some.
 pub async fn run(list_length: usize) {
     let cluster = Cluster::start(3).await;
     let registry = cluster.registry().await;
@@ -58,6 +58,14 @@ pub async fn run(list_length: usize) {
     for list in subscriptions.iter().map(|subscription| subscription.providers()) {
         assert!(list.len() == list_length && list.iter().any(|url| url == newest));
     }
+    let mut drains = Vec::new();
+    for provider in providers.into_iter().take(9) {
+        tokio::time::sleep(PAUSE).await;
+        let started = Instant::now();
+        assert_eq!(provider.drain(Duration::from_secs(30)).await.unwrap().confirmed, CONSUMERS);
+        drains.push(started.elapsed());
+    }
+    println!("  a drain is confirmed by all after {:.1?}", percentile(&mut drains, 50));
     let (median, worst) = (percentile(&mut times, 50), percentile(&mut times, 100));
     println!(
         "  {CONSUMERS} consumers know after {median:.1?} (worst {worst:.1?}); subscribing takes {subscribing:.2?}"

@@ -2,7 +2,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use rollcall_sdk::{Client, Registry};
+use rollcall_sdk::{Balance, Client, Pick, Registry};
 
 use crate::sessions;
 use crate::support::{Cluster, dubbo_url};
@@ -42,16 +42,31 @@ async fn rate<F: Future<Output = ()> + Send + 'static>(sessions: &[Registry], re
 }
 
 pub async fn picks() {
-    const PICKS: u32 = 2_000_000;
     let cluster = Cluster::start(3).await;
     let registry = cluster.registry().await;
     for length in [10, 10_000] {
         let service = format!("com.acme.Of{length}");
         let _providers =
             try_join_all((0..length).map(|number| registry.register(dubbo_url(&service, number)))).await.unwrap();
-        let subscription = registry.subscribe(service).group("eu").version("1.0.0").await.unwrap();
-        let started = Instant::now();
-        (0..PICKS).for_each(|_| drop(black_box(subscription.pick().unwrap())));
-        println!("  a pick among {length} takes {:?}", started.elapsed() / PICKS);
+        let subscribe =
+            async |balance| registry.subscribe(&service).group("*").version("*").balance(balance).await.unwrap();
+        for balance in [Balance::Random, Balance::TwoChoices, Balance::LeastActive, Balance::RoundRobin] {
+            let subscription = subscribe(balance).await;
+            println!("  {balance:?} among {length}: {:.0?}", time(|_| subscription.pick()));
+        }
+        let (subscription, started) = (subscribe(Balance::Random).await, Instant::now());
+        drop(subscription.pick_by_key("first"));
+        let building = started.elapsed();
+        let by_key = time(|number| subscription.pick_by_key(number.to_le_bytes()));
+        println!("  by key among {length}: {by_key:.0?}, after {building:.1?} to build the ring");
     }
+}
+
+fn time(pick: impl Fn(u32) -> Option<Pick>) -> Duration {
+    let (started, mut count) = (Instant::now(), 0);
+    while started.elapsed() < Duration::from_millis(200) {
+        (count..count + 1000).for_each(|number| drop(black_box(pick(number).unwrap())));
+        count += 1000;
+    }
+    started.elapsed() / count
 }

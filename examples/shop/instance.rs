@@ -100,7 +100,10 @@ impl Upstream {
             let text = String::from_utf8(to_bytes(Body::new(response.into_body()), LONGEST_ANSWER).await?.into())?;
             if succeeded { Ok(text) } else { Err(text.into()) }
         };
-        timeout(CALL_TIMEOUT, exchange).await?
+        let outcome = timeout(CALL_TIMEOUT, exchange).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+        // A provider that keeps failing is set aside, even before its session expires.
+        provider.finish(outcome.is_ok());
+        outcome
     }
 }
 

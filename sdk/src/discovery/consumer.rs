@@ -1,7 +1,6 @@
-use std::time::{SystemTime, UNIX_EPOCH};
-
+use super::listing::Now;
 use super::registry::default_application;
-use super::{Registry, Subscription};
+use super::{Balance, Registry, Subscription};
 use crate::Result;
 use crate::dubbo::UrlBuilder;
 use crate::tree::Pending;
@@ -15,20 +14,24 @@ use crate::wire::CONSUMER_ID_PARAM;
 pub struct SubscriptionBuilder<'a> {
     registry: &'a Registry,
     url: UrlBuilder,
+    balance: Balance,
 }
 
 impl<'a> SubscriptionBuilder<'a> {
     pub(super) fn new(registry: &'a Registry, service: String) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        SubscriptionBuilder { registry, url: UrlBuilder::new("consumer", "0.0.0.0", &service) }
-            .application(default_application())
-            .param("category", "consumers")
-            .param("check", "false")
-            .param("side", "consumer")
-            .param("pid", std::process::id().to_string())
-            .param("timestamp", now.as_millis().to_string())
-            // Host, pid and time do not tell apart two subscriptions of a process, or containers behind one address.
-            .param(CONSUMER_ID_PARAM, format!("{:016x}", rand::random::<u64>()))
+        SubscriptionBuilder {
+            registry,
+            url: UrlBuilder::new("consumer", "0.0.0.0", &service),
+            balance: Balance::default(),
+        }
+        .application(default_application())
+        .param("category", "consumers")
+        .param("check", "false")
+        .param("side", "consumer")
+        .param("pid", std::process::id().to_string())
+        .param("timestamp", Now::default().millis().to_string())
+        // Host, pid and time do not tell apart two subscriptions of a process, or containers behind one address.
+        .param(CONSUMER_ID_PARAM, format!("{:016x}", rand::random::<u64>()))
     }
 
     /// The application that it belongs to. The default is the program's name.
@@ -51,6 +54,11 @@ impl<'a> SubscriptionBuilder<'a> {
         self.param("protocol", protocol)
     }
 
+    /// How picks are chosen. The default is at random, by weight.
+    pub fn balance(self, balance: Balance) -> Self {
+        SubscriptionBuilder { balance, ..self }
+    }
+
     /// Any other parameter of the consumer's URL.
     pub fn param(self, key: impl Into<String>, value: impl Into<String>) -> Self {
         SubscriptionBuilder { url: self.url.param(key, value), ..self }
@@ -62,7 +70,7 @@ impl IntoFuture for SubscriptionBuilder<'_> {
     type IntoFuture = Pending<Subscription>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let (registry, url) = (self.registry.clone(), self.url.build());
-        Box::pin(async move { Subscription::start(registry, url?).await })
+        let (registry, url, balance) = (self.registry.clone(), self.url.build(), self.balance);
+        Box::pin(async move { Subscription::start(registry, url?, balance).await })
     }
 }

@@ -1,22 +1,85 @@
-//! Knowing when nothing in this process can still call a provider.
+//! What one subscription knows of one provider: its calls, its health, and when nothing can call it any more.
 
-use std::ops::Deref;
+use std::cell::OnceCell;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
 use std::sync::{Arc, OnceLock};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Subscription;
 use crate::dubbo::ServiceUrl;
 
-/// One provider of one subscription. Every list that has it, and every pick of it, holds it.
+const DEFAULT_WARM_UP_MS: i64 = 600_000;
+const FAILURES_TO_SET_ASIDE: u32 = 3;
+/// Longer than the default session timeout, so that a crashed provider has expired before it is tried again.
+const SET_ASIDE_MS: i64 = 10_000;
+
+/// Unix milliseconds, read at most once and only if needed, since a clock costs as much as the rest of a pick.
+#[derive(Default)]
+pub(super) struct Now(OnceCell<i64>);
+
+impl Now {
+    pub fn millis(&self) -> i64 {
+        *self.0.get_or_init(|| SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64))
+    }
+
+    #[cfg(test)]
+    pub fn at(millis: i64) -> Self {
+        Now(millis.into())
+    }
+}
+
+/// Every list that has the provider, and every pick of it, holds this.
 pub(super) struct Listing {
     pub url: ServiceUrl,
+    pub full_weight: u32,
+    /// Its start time and its warm-up period, if it names a start time.
+    warm_up: Option<(i64, i64)>,
+    is_warm: AtomicBool,
+    /// Picks that are held.
+    pub active: AtomicU32,
+    /// Its counter in the smooth rotation.
+    pub credit: AtomicI64,
+    failures_in_a_row: AtomicU32,
+    failed_at: AtomicI64,
     last_use: OnceLock<DropGuard>,
 }
 
 impl Listing {
     pub fn new(url: ServiceUrl) -> Arc<Self> {
-        Arc::new(Listing { url, last_use: OnceLock::new() })
+        let number = |key| url.param(key)?.parse::<i64>().ok();
+        let warm_up = number("timestamp").map(|started| (started, number("warmup").unwrap_or(DEFAULT_WARM_UP_MS)));
+        let (is_warm, active, credit, failures_in_a_row, failed_at, last_use) = Default::default();
+        let full_weight = url.weight();
+        Arc::new(Listing { url, full_weight, warm_up, is_warm, active, credit, failures_in_a_row, failed_at, last_use })
+    }
+
+    /// Its weight, which by Dubbo's formula rises from 1 over its warm-up period.
+    pub fn weight(&self, now: &Now) -> u32 {
+        let warming = self.warm_up.filter(|_| self.full_weight > 0 && !self.is_warm.load(Relaxed));
+        let Some((started, period)) = warming else { return self.full_weight };
+        let uptime = now.millis().saturating_sub(started);
+        if uptime >= period {
+            self.is_warm.store(true, Relaxed);
+            return self.full_weight;
+        }
+        ((uptime as f32 / (period as f32 / self.full_weight as f32)) as u32).clamp(1, self.full_weight)
+    }
+
+    pub fn is_set_aside(&self, now: &Now) -> bool {
+        self.failures_in_a_row.load(Relaxed) >= FAILURES_TO_SET_ASIDE
+            && (0..SET_ASIDE_MS).contains(&(now.millis() - self.failed_at.load(Relaxed)))
+    }
+
+    /// Only a success clears the count, so a provider that fails again after its time aside goes straight back.
+    pub fn record(&self, succeeded: bool, now: &Now) {
+        if succeeded {
+            self.failures_in_a_row.store(0, Relaxed);
+        } else {
+            self.failed_at.store(now.millis(), Relaxed);
+            self.failures_in_a_row.update(Relaxed, Relaxed, |count| count.saturating_add(1));
+        }
     }
 
     /// For a provider that has left the list. The token is cancelled when the last holder lets go.
@@ -25,26 +88,44 @@ impl Listing {
     }
 }
 
-/// A provider that was picked for a call. Hold it until the call is over: a provider that
-/// [drains](super::Provider::drain) waits for that.
-#[derive(Clone)]
-#[must_use = "a pick must be held for as long as its call"]
-pub struct Pick {
-    pub(super) listing: Arc<Listing>,
-    /// Keeps the consumer listed, so that a drain knows to wait for it.
-    pub(super) _subscription: Subscription,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl Deref for Pick {
-    type Target = ServiceUrl;
-
-    fn deref(&self) -> &ServiceUrl {
-        &self.listing.url
+    fn listing(params: &str) -> Arc<Listing> {
+        Listing::new(format!("http://host:1/s?{params}").parse().unwrap())
     }
-}
 
-impl std::fmt::Debug for Pick {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.listing.url.fmt(f)
+    #[test]
+    fn weight_rises_over_the_warm_up_period() {
+        for (params, now, expected) in [
+            ("timestamp=1000", 61_000, 10),
+            ("timestamp=1000", 1001, 1),
+            ("timestamp=1000", 0, 1),
+            ("timestamp=1000", 601_000, 100),
+            ("timestamp=1000&warmup=100&weight=50", 1050, 25),
+            ("timestamp=1000&warmup=0", 1000, 100),
+            ("timestamp=1000&weight=0", 61_000, 0),
+            ("timestamp=-9223372036854775808", 0, 100),
+            ("timestamp=soon", 0, 100),
+        ] {
+            assert_eq!(listing(params).weight(&Now::at(now)), expected, "{params} at {now}");
+        }
+    }
+
+    #[test]
+    fn failures_in_a_row_set_it_aside_for_a_while() {
+        let provider = listing("");
+        let is_aside = |now| provider.is_set_aside(&Now::at(now));
+        for succeeded in [false, false, true, false, false] {
+            provider.record(succeeded, &Now::at(0));
+            assert!(!is_aside(0));
+        }
+        provider.record(false, &Now::at(0));
+        assert_eq!([is_aside(9999), is_aside(10_000)], [true, false]);
+        provider.record(false, &Now::at(10_000));
+        assert!(is_aside(10_001));
+        provider.record(true, &Now::at(10_001));
+        assert!(!is_aside(10_001));
     }
 }

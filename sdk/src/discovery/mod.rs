@@ -1,5 +1,6 @@
 //! Service discovery: register providers, subscribe to them, and monitor everything.
 
+mod balance;
 mod cache;
 mod changes;
 mod consumer;
@@ -8,16 +9,19 @@ mod feeds;
 mod listing;
 mod mirror;
 mod monitor;
+mod pick;
 mod presence;
 mod provider;
 mod providers;
 mod registry;
+mod ring;
 mod subscription;
 
+pub use balance::Balance;
 pub use changes::{Changes, Removal, Update};
 pub use consumer::SubscriptionBuilder;
-pub use listing::Pick;
 pub use monitor::{Entry, Monitor};
+pub use pick::Pick;
 pub use provider::{Provider, ProviderBuilder};
 pub use providers::Providers;
 pub use registry::Registry;

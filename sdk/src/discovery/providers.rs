@@ -1,8 +1,9 @@
 //! An immutable list in which a change, and a weighted pick, cost the logarithm of its length.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::listing::Listing;
+use super::ring::Ring;
 use crate::dubbo::ServiceUrl;
 use crate::model::Zxid;
 
@@ -16,6 +17,7 @@ pub struct Providers {
     root: Slot,
     /// How many levels of branches there are above the providers.
     height: u32,
+    ring: OnceLock<Arc<Ring>>,
     pub(super) stale: bool,
     pub(super) zxid: Zxid,
 }
@@ -59,17 +61,22 @@ impl Providers {
 
     /// The providers, in no particular order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &ServiceUrl> {
-        let mut urls = Vec::with_capacity(self.len());
-        self.root.collect(&mut urls);
-        urls.into_iter()
+        self.listings().map(|listing| &listing.url)
     }
 
-    /// A random provider, in proportion to the weights. One of weight 0 is picked only if all are.
-    pub fn pick(&self) -> Option<&ServiceUrl> {
-        self.pick_listing().map(|listing| &listing.url)
+    pub(super) fn listings(&self) -> impl ExactSizeIterator<Item = &Arc<Listing>> {
+        let mut listings = Vec::with_capacity(self.len());
+        self.root.collect(&mut listings);
+        listings.into_iter()
     }
 
-    pub(super) fn pick_listing(&self) -> Option<&Arc<Listing>> {
+    /// Built when it is first needed.
+    pub(super) fn ring(&self) -> &Ring {
+        self.ring.get_or_init(|| Arc::new(Ring::new(self.listings())))
+    }
+
+    /// A random provider, in proportion to the full weights. One of weight 0 is drawn only if all are.
+    pub(super) fn draw(&self) -> Option<&Arc<Listing>> {
         let share = if self.root.weight > 0 { |slot: &Slot| slot.weight } else { |slot: &Slot| slot.count as u64 };
         let mut point = (!self.is_empty()).then(|| rand::random_range(0..share(&self.root)))?;
         let mut slot = &self.root;
@@ -86,6 +93,7 @@ impl Providers {
 
     /// Fills or empties one numbered place. Lists cloned earlier are not affected.
     pub(super) fn set(&mut self, place: usize, listing: Option<Arc<Listing>>) {
+        self.ring.take();
         while place >> (self.height * FAN_OUT_BITS) > 0 {
             let mut children: [Slot; FAN_OUT] = Default::default();
             children[0] = self.root.clone();
@@ -101,7 +109,7 @@ impl Slot {
         let Some(below) = height.checked_sub(1) else {
             let provider = |listing: Arc<Listing>| Slot {
                 count: 1,
-                weight: listing.url.weight().into(),
+                weight: listing.full_weight.into(),
                 content: Content::Provider(listing),
             };
             *self = listing.map(provider).unwrap_or_default();
@@ -120,11 +128,11 @@ impl Slot {
         }
     }
 
-    fn collect<'a>(&'a self, urls: &mut Vec<&'a ServiceUrl>) {
+    fn collect<'a>(&'a self, listings: &mut Vec<&'a Arc<Listing>>) {
         match &self.content {
             Content::Empty => {}
-            Content::Provider(listing) => urls.push(&listing.url),
-            Content::Branch(children) => children.iter().for_each(|child| child.collect(urls)),
+            Content::Provider(listing) => listings.push(listing),
+            Content::Branch(children) => children.iter().for_each(|child| child.collect(listings)),
         }
     }
 }
@@ -149,7 +157,7 @@ mod tests {
 
     fn picked_ports(list: &Providers, picks: usize) -> BTreeMap<u16, usize> {
         let mut counts = BTreeMap::new();
-        (0..picks).for_each(|_| *counts.entry(list.pick().unwrap().port().unwrap()).or_default() += 1);
+        (0..picks).for_each(|_| *counts.entry(list.draw().unwrap().url.port().unwrap()).or_default() += 1);
         counts
     }
 
@@ -172,7 +180,7 @@ mod tests {
     #[test]
     fn picks_follow_the_weights() {
         let mut list = Providers::default();
-        assert!(list.pick().is_none());
+        assert!(list.draw().is_none());
         list.set(5, Some(url(5, 0)));
         list.set(70, Some(url(70, 0)));
         assert_eq!(picked_ports(&list, 1000).into_keys().collect::<Vec<_>>(), [6, 71]);

@@ -6,12 +6,13 @@ use tokio::sync::{Notify, OnceCell};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::balance::Balancer;
 use super::cache::{CacheFile, SavedList};
 use super::changes::{Change, Publisher};
 use super::feeds::{FeedControl, FeedHandle, Sink};
-use super::listing::{Listing, Pick};
+use super::listing::{Listing, Now};
 use super::mirror::Mirror;
-use super::{Changes, Providers, Registry};
+use super::{Balance, Changes, Pick, Providers, Registry};
 use crate::dubbo::{self, Category, ServiceUrl};
 use crate::model::NodeKind;
 use crate::wire::{ConsumerId, Delta, EntryId, Position, Topic};
@@ -36,12 +37,13 @@ pub struct Subscription(Arc<Parts>);
 
 struct Parts {
     list: Arc<LiveList>,
+    balancer: Balancer,
     _feed: FeedHandle,
     _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 impl Subscription {
-    pub(super) async fn start(registry: Registry, consumer: ServiceUrl) -> Result<Subscription> {
+    pub(super) async fn start(registry: Registry, consumer: ServiceUrl, balance: Balance) -> Result<Subscription> {
         let topic = Topic::Providers(consumer.service().into());
         let cache = CacheFile::of(&registry.client().session().config, &consumer)?;
         let list = Arc::new(LiveList::new(consumer.clone()));
@@ -54,7 +56,7 @@ impl Subscription {
         let mut feed = registry.feeds.add(topic, since, ConsumerId::of(&consumer), list.clone())?;
         tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer, feed.control.clone()))));
         feed.first_list().await?;
-        Ok(Subscription(Arc::new(Parts { list, _feed: feed, _tasks: tasks })))
+        Ok(Subscription(Arc::new(Parts { list, balancer: Balancer::new(balance), _feed: feed, _tasks: tasks })))
     }
 
     /// The current list. It takes no lock.
@@ -62,9 +64,15 @@ impl Subscription {
         self.0.list.published.load_full()
     }
 
-    /// A random provider for one call, in proportion to the weights; none if there are none. It takes no lock.
+    /// A provider for one call, chosen by the subscription's [`Balance`]; none if there are none.
     pub fn pick(&self) -> Option<Pick> {
-        Some(Pick { listing: self.0.list.published.load().pick_listing()?.clone(), _subscription: self.clone() })
+        Some(Pick::new(self.0.balancer.choose(&self.0.list.published.load(), &Now::default())?, self))
+    }
+
+    /// The provider that owns `key` on the same consistent-hash ring as Dubbo's, whatever the weights. To agree with
+    /// a Java consumer, give the text of the call's first argument. The first call after a change builds the ring.
+    pub fn pick_by_key(&self, key: impl AsRef<[u8]>) -> Option<Pick> {
+        Some(Pick::new(self.0.list.published.load().ring().owner(key.as_ref(), &Now::default())?, self))
     }
 
     /// Whether the registry is out of reach, so that the list is only the last one known.
