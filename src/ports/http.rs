@@ -25,7 +25,7 @@ pub async fn serve(listener: TcpListener, capacity: usize, backend: Arc<Backend>
         let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(socket), service);
         async { tokio::time::timeout(CONNECTION_TIMEOUT, connection).await?.map_err(io::Error::other) }
     };
-    tcp::accept(listener, "HTTP", capacity, serve).await;
+    tcp::accept(listener, "HTTP", capacity, tcp::WhenFull::DropOldest, serve).await;
 }
 
 /// Ready means that it holds a tree and can serve subscriptions, even stale ones.

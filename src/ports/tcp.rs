@@ -1,12 +1,13 @@
 //! Accepting TCP connections, but never so many that the log and snapshots run out of file descriptors.
 
+use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// For storage, name look-ups and probes.
@@ -28,30 +29,47 @@ impl Capacity {
     }
 }
 
-/// Serves connections for ever. Those beyond `capacity` wait in the listener's backlog.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WhenFull {
+    /// New connections stay in the listener's backlog.
+    Wait,
+    /// For short exchanges, where an old connection is an idle one and a new one must not be kept waiting.
+    DropOldest,
+}
+
+/// Serves connections for ever.
 pub(super) async fn accept<F>(
     listener: TcpListener,
     port: &'static str,
     capacity: usize,
+    when_full: WhenFull,
     serve: impl Fn(TcpStream, SocketAddr) -> F,
 ) where
     F: Future<Output = io::Result<()>> + Send + 'static,
 {
     let (mut connections, mut has_warned) = (JoinSet::new(), false);
+    let mut by_age = VecDeque::<AbortHandle>::new();
     loop {
         while connections.try_join_next().is_some() {}
         if connections.len() >= capacity {
             if !std::mem::replace(&mut has_warned, true) {
-                tracing::warn!("the {port} port is full at {capacity} connections; more wait until one ends");
+                tracing::warn!("the {port} port is full at {capacity} connections");
+            }
+            if let Some(oldest) = by_age.pop_front() {
+                oldest.abort();
             }
             connections.join_next().await;
         }
         match listener.accept().await {
             Ok((socket, from)) => {
                 let served = serve(socket, from);
-                connections.spawn(async move {
+                let connection = connections.spawn(async move {
                     served.await.inspect_err(|error| tracing::debug!(port, %from, %error, "a connection ended"))
                 });
+                if when_full == WhenFull::DropOldest {
+                    by_age.retain(|older| !older.is_finished());
+                    by_age.push_back(connection);
+                }
             }
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a client on the {port} port");

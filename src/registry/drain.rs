@@ -7,10 +7,11 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rollcall_sdk::dubbo::{self, Category};
 use rollcall_sdk::model::{NodeError, Path, Permissions, SessionId};
-use rollcall_sdk::wire::{self, ConsumerId, DrainRequest};
+use rollcall_sdk::wire::{self, ConsumerId, Departure, DrainRequest};
 use rollcall_sdk::{Consumer, DrainReport, ServiceUrl};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
+use super::Registry;
 use super::inquiry::{self, Findings, Inquiry};
 use crate::consensus::MemberId;
 use crate::service::Member;
@@ -22,8 +23,8 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// A consumer that has to be waited for.
 struct Awaited {
     who: Consumer,
-    /// Its node. When that goes, the consumer has unsubscribed or expired.
-    node: Option<Path>,
+    /// Its nodes, of which a session may have several. When all are gone, it has unsubscribed.
+    nodes: Vec<Path>,
     /// For one that cannot confirm: since when it is known to have been told.
     told_at: Option<Instant>,
 }
@@ -34,42 +35,78 @@ struct Tally {
     confirmed: usize,
 }
 
-/// The provider must be gone from this member's tree already. `settle` is how long a consumer that cannot confirm
-/// may take to act on what it has been told.
-pub async fn drain(
-    member: &Member,
-    caller: &Caller,
-    request: DrainRequest,
-    settle: Duration,
-) -> Result<DrainReport, NodeError> {
-    let deadline = Instant::now() + Duration::from_millis(request.patience_ms.into());
-    let directory = Path::from(dubbo::directory(&request.service, Category::Providers));
-    // A copy, so that consumers' URLs are parsed with no lock held.
-    let state = member.with_state(State::clone);
-    let (zxid, mut tally) = (state.zxid(), Tally::of(&state, &request.service, caller)?);
-    drop(state);
+/// What came of asking one member.
+enum Heard {
+    Findings(Findings),
+    /// It is there, as far as is known, but did not answer in time.
+    Nothing,
+    Unreachable,
+}
 
-    let ask = |whom: MemberId, tally: &Tally, pause: Duration| {
-        let consumers = tally.confirming.keys().copied().collect();
-        let inquiry =
-            wire::to_bytes(&Inquiry { directory: directory.clone(), provider: request.provider, zxid, consumers });
-        async move {
-            sleep(pause).await;
-            let answer = timeout(inquiry::PATIENCE + member.long_round(), member.ask_observer(whom, inquiry)).await;
-            (whom, answer.ok().flatten().and_then(|answer| wire::decode::<Option<Findings>>(&answer).ok()?))
+impl Registry {
+    /// The provider must be gone from this member's tree already. `settle` is how long a consumer that cannot
+    /// confirm may take to act on what it has been told.
+    pub async fn drain(
+        &self,
+        member: &Member,
+        caller: &Caller,
+        request: DrainRequest,
+        deadline: Instant,
+        settle: Duration,
+    ) -> Result<DrainReport, NodeError> {
+        let (started, directory) =
+            (Instant::now(), Path::from(dubbo::directory(&request.service, Category::Providers)));
+        // A copy, so that consumers' URLs are parsed with no lock held.
+        let state = member.with_state(State::clone);
+        let zxid = state.tree().get(&directory).map_or(state.zxid(), |list| list.stat().pzxid);
+        let (departure, mut tally) =
+            (Departure { provider: request.provider, zxid }, Tally::of(&state, &request.service, caller)?);
+        drop(state);
+
+        let ask = |whom: MemberId, tally: &Tally, pause: Duration| {
+            let inquiry = Inquiry {
+                directory: directory.clone(),
+                departure,
+                consumers: tally.confirming.keys().copied().collect(),
+            };
+            async move {
+                sleep(pause).await;
+                (whom, self.ask(member, whom, &inquiry).await)
+            }
+        };
+        // Each member is heard at least once, since only it knows of watchers that have no consumer node.
+        let mut unheard = member.members();
+        let mut inquiries: FuturesUnordered<_> =
+            unheard.iter().map(|whom| ask(*whom, &tally, Duration::ZERO)).collect();
+        while !(unheard.is_empty() && tally.is_settled(settle))
+            && let Ok(Some((whom, heard))) = timeout_at(deadline, inquiries.next()).await
+        {
+            if !matches!(heard, Heard::Nothing) || started.elapsed() >= member.limits().patience {
+                unheard.retain(|other| *other != whom);
+            }
+            let findings = if let Heard::Findings(findings) = heard { findings } else { Findings::default() };
+            member.with_state(|state| tally.update(state, findings));
+            let only_settling = tally.confirming.is_empty() && unheard.is_empty();
+            inquiries.push(ask(whom, &tally, if only_settling { inquiry::PATIENCE } else { PAUSE }));
         }
-    };
-    // Each member is asked at least once, since only it knows of watchers that have no consumer node.
-    let mut unasked = member.members();
-    let mut inquiries: FuturesUnordered<_> = unasked.iter().map(|whom| ask(*whom, &tally, Duration::ZERO)).collect();
-    while !(unasked.is_empty() && tally.is_settled(settle))
-        && let Ok(Some((whom, findings))) = timeout_at(deadline, inquiries.next()).await
-    {
-        unasked.retain(|other| *other != whom);
-        member.with_state(|state| tally.update(state, findings));
-        inquiries.push(ask(whom, &tally, PAUSE));
+        Ok(tally.into_report(settle))
     }
-    Ok(tally.into_report(settle))
+
+    async fn ask(&self, member: &Member, whom: MemberId, inquiry: &Inquiry) -> Heard {
+        let _slot = self.inquiry_slots.acquire().await;
+        match timeout(
+            inquiry::PATIENCE + member.limits().long_round,
+            member.ask_observer(whom, wire::to_bytes(inquiry)),
+        )
+        .await
+        {
+            Ok(Some(answer)) => {
+                wire::decode::<Option<Findings>>(&answer).ok().flatten().map_or(Heard::Nothing, Heard::Findings)
+            }
+            Ok(None) => Heard::Unreachable,
+            Err(_) => Heard::Nothing,
+        }
+    }
 }
 
 impl Tally {
@@ -85,18 +122,16 @@ impl Tally {
             let url = ServiceUrl::from_node_name(path.name()).ok();
             let Some(mut awaited) = Awaited::of(state, session) else { continue };
             awaited.who.application = url.as_ref().and_then(ServiceUrl::application).map(Into::into);
-            awaited.node = Some(path.clone());
-            match url.as_ref().and_then(ConsumerId::of) {
-                Some(id) => tally.confirming.insert(id, awaited),
-                None => tally.watching.insert(session, awaited),
+            let known = match url.as_ref().and_then(ConsumerId::of) {
+                Some(id) => tally.confirming.entry(id).or_insert(awaited),
+                None => tally.watching.entry(session).or_insert(awaited),
             };
+            known.nodes.push(path.clone());
         }
         Ok(tally)
     }
 
-    fn update(&mut self, state: &State, findings: Option<Findings>) {
-        let Findings { confirmed, watchers } =
-            findings.unwrap_or(Findings { confirmed: Vec::new(), watchers: Vec::new() });
+    fn update(&mut self, state: &State, Findings { confirmed, watchers }: Findings) {
         self.confirmed += confirmed.iter().filter_map(|id| self.confirming.remove(id)).count();
         for (session, is_told) in watchers {
             if !self.watching.contains_key(&session) {
@@ -129,12 +164,12 @@ impl Tally {
 impl Awaited {
     fn of(state: &State, session: SessionId) -> Option<Awaited> {
         let address = state.session(session)?.holder.caller.address().to_string();
-        Some(Awaited { who: Consumer { session, address, application: None }, node: None, told_at: None })
+        Some(Awaited { who: Consumer { session, address, application: None }, nodes: Vec::new(), told_at: None })
     }
 
     fn is_present(&self, state: &State) -> bool {
         state.session(self.who.session).is_some()
-            && self.node.as_ref().is_none_or(|path| state.tree().get(path).is_some())
+            && (self.nodes.is_empty() || self.nodes.iter().any(|path| state.tree().get(path).is_some()))
     }
 
     fn has_settled(&self, settle: Duration) -> bool {

@@ -1,10 +1,11 @@
 //! One subscription: where it stands, and what it must be sent next.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use rollcall_sdk::dubbo::{self, Category};
 use rollcall_sdk::model::{Path, Permissions, Zxid};
-use rollcall_sdk::wire::{ConsumerId, EntryId, FeedId, FeedMessage, InquiryId, Topic};
+use rollcall_sdk::wire::{ConsumerId, Departure, FeedId, FeedMessage, Topic};
 
 use super::delta::{Contents, SharedDelta};
 use super::journal::Journal;
@@ -14,6 +15,9 @@ const CATEGORIES: [Category; 2] = [Category::Providers, Category::Consumers];
 
 /// How many lists one pull may look at, since it holds the lock on the state.
 pub(super) const PULL_BUDGET: usize = 256;
+
+/// How many questions and answers a feed keeps. Any others are asked again.
+const MAX_DEPARTURES: usize = 128;
 
 pub(super) struct Update {
     pub header: FeedMessage,
@@ -39,7 +43,9 @@ pub(super) struct Feed {
     pub is_marked: bool,
     pub consumer: Option<ConsumerId>,
     /// To be put to the consumer after its next update.
-    pub inquiries: Vec<(InquiryId, EntryId)>,
+    inquiries: Vec<Departure>,
+    /// Its latest confirmations, so that one that comes between two inquiries counts for the second.
+    confirmed: VecDeque<Departure>,
 }
 
 impl Feed {
@@ -59,6 +65,7 @@ impl Feed {
             is_marked: false,
             consumer: None,
             inquiries: Vec::new(),
+            confirmed: VecDeque::new(),
         }
     }
 
@@ -71,14 +78,25 @@ impl Feed {
         }
     }
 
+    /// Queues the question, unless the consumer has confirmed already. Returns whether it has.
+    pub fn ask(&mut self, departure: Departure) -> bool {
+        let has_confirmed = self.confirmed.contains(&departure);
+        if !has_confirmed && self.inquiries.len() < MAX_DEPARTURES && !self.inquiries.contains(&departure) {
+            self.inquiries.push(departure);
+        }
+        has_confirmed
+    }
+
+    pub fn confirm(&mut self, departure: Departure) {
+        self.confirmed.truncate(MAX_DEPARTURES - 1);
+        self.confirmed.push_front(departure);
+    }
+
     /// To follow a pull. A consumer that may not read its list has not been sent the removal, so it is not asked.
     pub fn take_inquiries(&mut self, feed: FeedId) -> impl Iterator<Item = Update> {
         let is_current = !self.denied;
         let inquiries = self.inquiries.drain(..).filter(move |_| is_current);
-        inquiries.map(move |(inquiry, provider)| Update {
-            header: FeedMessage::Inquire { feed, inquiry, provider },
-            deltas: Vec::new(),
-        })
+        inquiries.map(move |departure| Update { header: FeedMessage::Inquire { feed, departure }, deltas: Vec::new() })
     }
 
     pub fn cost(&self) -> usize {

@@ -15,8 +15,8 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rollcall_sdk::wire::{self, FeedId};
+use tokio::sync::Semaphore;
 
-pub use drain::drain;
 pub use stream::FeedStream;
 
 use crate::service::{Member, Observer};
@@ -27,8 +27,19 @@ use stream::{StreamId, StreamState};
 
 type Follower = (StreamId, FeedId);
 
-#[derive(Default)]
-pub struct Registry(Mutex<Catalog>);
+/// Each takes a stream to another member, and Raft and the sessions need theirs.
+const MAX_INQUIRIES: usize = 96;
+
+pub struct Registry {
+    catalog: Mutex<Catalog>,
+    inquiry_slots: Semaphore,
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Registry { catalog: Mutex::default(), inquiry_slots: Semaphore::new(MAX_INQUIRIES) }
+    }
+}
 
 #[derive(Default)]
 struct Catalog {
@@ -43,13 +54,13 @@ struct Catalog {
 impl Observer for Registry {
     fn changed(&self, state: &State, changes: &[Change]) {
         if !changes.is_empty() {
-            let mut catalog = self.0.lock();
+            let mut catalog = self.catalog.lock();
             changes.iter().for_each(|change| catalog.journal.record(state.zxid(), change));
         }
     }
 
     fn advanced(&self) {
-        let Catalog { journal, streams, ahead, .. } = &mut *self.0.lock();
+        let Catalog { journal, streams, ahead, .. } = &mut *self.catalog.lock();
         let mut mark = |(stream, feed)| {
             streams.entry(stream).and_modify(|stream| stream.mark(feed));
         };
@@ -58,7 +69,7 @@ impl Observer for Registry {
     }
 
     fn replaced(&self, state: &State) {
-        let mut catalog = self.0.lock();
+        let mut catalog = self.catalog.lock();
         catalog.journal.restart_at(state.zxid());
         catalog.streams.values_mut().for_each(StreamState::mark_all);
     }

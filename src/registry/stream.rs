@@ -57,7 +57,7 @@ pub struct FeedStream {
 impl FeedStream {
     pub fn open(registry: Arc<Registry>, member: Arc<Member>, caller: Caller) -> Self {
         let wake = Arc::<Notify>::default();
-        let mut catalog = registry.0.lock();
+        let mut catalog = registry.catalog.lock();
         catalog.next_stream += 1;
         let id = StreamId(catalog.next_stream);
         catalog.streams.insert(id, StreamState { feeds: AHashMap::new(), marked: VecDeque::new(), wake: wake.clone() });
@@ -66,7 +66,7 @@ impl FeedStream {
     }
 
     pub fn submit(&self, request: FeedRequest) -> Result<(), BadFeed> {
-        let mut catalog = self.registry.0.lock();
+        let mut catalog = self.registry.catalog.lock();
         if let FeedRequest::Subscribe { feed, .. } | FeedRequest::Unsubscribe { feed } = request {
             catalog.remove_feed(self.id, feed);
         }
@@ -92,9 +92,12 @@ impl FeedStream {
                     stream.mark(id);
                 }
             }
-            FeedRequest::Confirm { feed, inquiry } => {
-                if let Some(consumer) = stream.feeds.get(&feed).and_then(|feed| feed.consumer) {
-                    inquiries.answer(inquiry, consumer);
+            FeedRequest::Confirm { feed, departure } => {
+                if let Some(feed) = stream.feeds.get_mut(&feed)
+                    && let Some(consumer) = feed.consumer
+                {
+                    feed.confirm(departure);
+                    inquiries.answer(departure, consumer);
                 }
             }
             FeedRequest::Unsubscribe { .. } => {}
@@ -107,7 +110,7 @@ impl FeedStream {
         // A stream with many feeds takes turns with everything else.
         tokio::task::yield_now().await;
         self.wake.notified().await;
-        let updates = self.member.with_state(|state| self.registry.0.lock().pull(self.id, &self.caller, state));
+        let updates = self.member.with_state(|state| self.registry.catalog.lock().pull(self.id, &self.caller, state));
         updates.into_iter().flat_map(|Update { header, deltas }| {
             let mut frame = Vec::with_capacity(40);
             wire::encode_frame(&mut frame, &header);
@@ -155,7 +158,7 @@ impl Catalog {
 
 impl Drop for FeedStream {
     fn drop(&mut self) {
-        let mut catalog = self.registry.0.lock();
+        let mut catalog = self.registry.catalog.lock();
         let feeds: Vec<_> =
             catalog.streams.get(&self.id).into_iter().flat_map(|stream| stream.feeds.keys().copied()).collect();
         feeds.into_iter().for_each(|feed| catalog.remove_feed(self.id, feed));

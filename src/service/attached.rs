@@ -68,6 +68,7 @@ impl Attached {
         let Core { state, connections, watches, proposals, liveness, .. } = &mut *core;
         let Some(connection) = connections.get_mut(attachment) else { return };
         liveness.hear(*attachment, connection.session, matches!(request, Request::Common(Ping)));
+        connection.told_through = outbox.events_sent_through(state.zxid());
         let mut wait = |waiting| {
             connection.enqueue(waiting);
             Ok(None)

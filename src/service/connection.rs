@@ -47,6 +47,7 @@ impl Joining {
             timeout: Duration::from_millis(timeout_ms.into()),
             confirmed_at: Instant::now(),
             listed: AHashSet::new(),
+            told_through: Zxid(0),
             line: VecDeque::new(),
             numbering: self.numbering,
             next_write,
@@ -76,6 +77,8 @@ pub(super) struct Connection {
     /// The provider directories on which it has ever set a child watch. Such a watch is absent from the moment that
     /// it fires until the client reads the list again, which Dubbo may put off for seconds.
     pub listed: AHashSet<Path>,
+    /// The client has spoken since the events up to here were written. Writing alone proves nothing of a dead path.
+    pub told_through: Zxid,
     line: VecDeque<Waiting>,
     numbering: Numbering,
     next_write: u64,

@@ -107,8 +107,8 @@ impl Member {
         look(&self.core.lock().state)
     }
 
-    /// The sessions on this member that follow a provider directory by watches, and whether each has been sent all its
-    /// events up to `zxid`.
+    /// The sessions on this member that follow a provider directory by watches, and whether each has been told of all
+    /// changes up to `zxid`.
     pub fn list_watchers(&self, directory: &str, zxid: Zxid) -> Vec<(SessionId, bool)> {
         let core = self.core.lock();
         let has_watches = !core.watches.is_empty();
@@ -116,11 +116,11 @@ impl Member {
             connection.listed.contains(directory)
                 || (has_watches && core.watches.follows_children(**attachment, directory))
         });
-        watchers.map(|(_, connection)| (connection.session, connection.outbox.has_sent_events_through(zxid))).collect()
+        watchers.map(|(_, connection)| (connection.session, connection.told_through >= zxid)).collect()
     }
 
-    pub fn long_round(&self) -> Duration {
-        self.limits.long_round
+    pub fn limits(&self) -> &Limits {
+        &self.limits
     }
 
     /// Whether a leader with a quorum has recently confirmed that this member is up to date.

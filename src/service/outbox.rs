@@ -72,10 +72,10 @@ impl Outbox {
         queue.outputs.push(output);
     }
 
-    /// Whether every event up to `zxid` has been written to the connection.
-    pub fn has_sent_events_through(&self, zxid: Zxid) -> bool {
+    /// The zxid up to which every event has been written to the connection, when the state is at `now`.
+    pub fn events_sent_through(&self, now: Zxid) -> Zxid {
         let queue = self.queue.lock();
-        !queue.closed && queue.oldest_taken.or(queue.oldest_queued).is_none_or(|oldest| oldest > zxid)
+        queue.oldest_taken.or(queue.oldest_queued).map_or(now, |oldest| Zxid(oldest.0.saturating_sub(1)))
     }
 
     /// What has been pushed can still be taken.
@@ -149,8 +149,8 @@ mod tests {
     fn an_event_counts_as_sent_only_when_the_port_comes_back_for_more() {
         let outbox = Outbox::default();
         outbox.push(Output::Event(Some(Zxid(5)), Event { kind: EventKind::Created, path: "/a".into() }));
-        for is_sent in [false, false, true] {
-            assert_eq!([4, 5].map(|zxid| outbox.has_sent_events_through(Zxid(zxid))), [true, is_sent]);
+        for sent in [4, 4, 9] {
+            assert_eq!(outbox.events_sent_through(Zxid(9)), Zxid(sent));
             outbox.take().now_or_never();
         }
     }

@@ -166,7 +166,27 @@ async fn zookeeper_clients_are_found_by_their_watches_and_never_count_as_confirm
     assert_eq!(first.drain(SHORT).await.unwrap(), too_soon);
     // The one-shot watch has been used up, as it is while Dubbo sleeps before reading the list again.
     assert_eq!(clients[0].event().await, (4, STOCK_PROVIDERS.into()));
-    assert_eq!(second.drain(PATIENCE).await.unwrap(), DrainReport { unconfirmed: watchers, ..DrainReport::default() });
+    let (draining, listing) =
+        (tokio::spawn(second.drain(Duration::from_secs(5))), consume_stock(&cluster.registry().await).await);
+    until_fresh_with(&listing, &[]).await;
+    drop(listing);
+    // Only the first shows a sign of life afterwards.
+    for request in [Fields::op(9).text("/"), Fields::children(STOCK_PROVIDERS, true)] {
+        clients[0].ok(request).await;
+    }
+    let report = draining.await.unwrap().unwrap();
+    assert_eq!((report.unconfirmed.as_slice(), report.stragglers.as_slice()), watchers.split_at(1));
+}
+
+#[tokio::test]
+async fn a_consumer_on_a_slow_link_still_confirms() {
+    let cluster = Cluster::start(1).await;
+    let routes = Routes::to(&cluster).await;
+    let provider = provide_stock(&cluster.registry().await, 1).await;
+    let _list = consume_stock(&routes.client().await.into()).await;
+    // Longer than an inquiry waits.
+    routes.0[0].delay_replies(400);
+    assert_eq!(provider.drain(PATIENCE).await.unwrap().confirmed, 1);
 }
 
 #[tokio::test]

@@ -106,6 +106,6 @@ async fn idle_connections_cannot_take_the_descriptors_that_storage_needs() {
     client.create("/large").data(vec![1; 100_000]).await.unwrap();
     let is_snapshot = |file: std::fs::DirEntry| file.file_name().to_string_lossy().starts_with("snapshot-");
     until("a snapshot", || std::fs::read_dir(node.data_dir()).unwrap().flatten().any(is_snapshot)).await;
-    drop(idle);
     assert_eq!(http_status(node, "/readyz").await, Some(200));
+    drop(idle);
 }

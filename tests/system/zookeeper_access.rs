@@ -93,7 +93,10 @@ async fn a_stranger_holds_no_session_no_large_frame_and_no_connection_for_long()
     greedy.wire.write_all(&Fields::default().int(100_000).0).await.unwrap();
     assert!(greedy.receive().await.is_none());
     eventually("their sessions to end", async || cluster.report(0).await.filter(|report| report.sessions == 1)).await;
+    // The pings would keep its session for ever, and are too few to count as talking too much.
+    let mut pace = tokio::time::interval(std::time::Duration::from_secs(2));
     eventually("the idle one to be dropped although it pings", async || {
+        pace.tick().await;
         let _ = idle.wire.write_all(&Fields::op(11).framed()).await;
         idle.receive().await.is_none().then_some(())
     })

@@ -17,7 +17,7 @@ use crate::dubbo::{self, Category};
 use crate::model::{ClusterId, NodeError, Zxid};
 use crate::session::{Link, Session};
 use crate::wire::{
-    self, ConsumerId, Delta, EntryId, FeedId, FeedMessage, FeedRequest, FrameReader, InquiryId, Position, Purpose,
+    self, ConsumerId, Delta, Departure, EntryId, FeedId, FeedMessage, FeedRequest, FrameReader, Position, Purpose,
     Topic,
 };
 use crate::{ConnectError, Error, Result};
@@ -206,14 +206,15 @@ impl Feeds {
         }
     }
 
-    async fn confirm(self: Arc<Self>, feed: FeedId, inquiry: InquiryId, provider: EntryId) {
-        let Some(last_uses) = self.table.lock().feeds.get(&feed).map(|feed| feed.sink.last_uses(provider)) else {
+    async fn confirm(self: Arc<Self>, feed: FeedId, departure: Departure) {
+        let Some(last_uses) = self.table.lock().feeds.get(&feed).map(|feed| feed.sink.last_uses(departure.provider))
+        else {
             return;
         };
         for last_use in last_uses {
             last_use.cancelled().await;
         }
-        self.request(&mut self.table.lock(), &FeedRequest::Confirm { feed, inquiry });
+        self.request(&mut self.table.lock(), &FeedRequest::Confirm { feed, departure });
     }
 
     async fn receive(
@@ -221,13 +222,12 @@ impl Feeds {
         cluster: ClusterId,
         mut reader: FrameReader<RecvStream>,
     ) -> io::Result<Infallible> {
-        // They end with the stream, since an inquiry's number means nothing on another.
         let mut confirmations = JoinSet::new();
         loop {
             match reader.next().await? {
-                FeedMessage::Inquire { feed, inquiry, provider } => {
+                FeedMessage::Inquire { feed, departure } => {
                     while confirmations.try_join_next().is_some() {}
-                    confirmations.spawn(timeout(INQUIRY_LIFETIME, self.clone().confirm(feed, inquiry, provider)));
+                    confirmations.spawn(timeout(INQUIRY_LIFETIME, self.clone().confirm(feed, departure)));
                 }
                 FeedMessage::Update { feed, zxid, complete, deltas } => {
                     let mut frames = Vec::new();

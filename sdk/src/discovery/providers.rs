@@ -11,7 +11,8 @@ use crate::model::Zxid;
 const FAN_OUT_BITS: u32 = 3;
 const FAN_OUT: usize = 1 << FAN_OUT_BITS;
 
-/// The providers of a service at one moment. Do not keep it for long: a provider in it that drains waits for it.
+/// The providers of a service at one moment. While its subscription lives, a provider in it that
+/// drains waits for it, so do not keep it for long.
 #[derive(Clone, Default)]
 pub struct Providers {
     root: Slot,

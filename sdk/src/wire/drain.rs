@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::EntryId;
-use crate::model::SessionId;
+use crate::model::{SessionId, Zxid};
 
 /// The parameter of a consumer's URL that holds its [`ConsumerId`], in hexadecimal.
 pub const CONSUMER_ID_PARAM: &str = "rollcall.id";
@@ -19,9 +19,12 @@ impl ConsumerId {
     }
 }
 
-/// Names one of a member's requests for confirmation.
+/// What a consumer is asked to confirm: that it is done with a provider that was gone by this zxid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct InquiryId(pub u64);
+pub struct Departure {
+    pub provider: EntryId,
+    pub zxid: Zxid,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DrainRequest {

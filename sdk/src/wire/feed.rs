@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConsumerId, InquiryId};
+use super::{ConsumerId, Departure};
 use crate::dubbo::Category;
 use crate::model::{ClusterId, Zxid};
 
@@ -44,7 +44,7 @@ pub enum FeedRequest {
     /// Answers an `Inquire`, once the provider is no longer in use.
     Confirm {
         feed: FeedId,
-        inquiry: InquiryId,
+        departure: Departure,
     },
     Unsubscribe {
         feed: FeedId,
@@ -59,7 +59,7 @@ pub enum FeedMessage {
     /// The providers' directory does not grant READ. Updates go on when it does.
     Denied { feed: FeedId },
     /// A provider drains. Its removal has been sent before this.
-    Inquire { feed: FeedId, inquiry: InquiryId, provider: EntryId },
+    Inquire { feed: FeedId, departure: Departure },
 }
 
 /// A change to one list.

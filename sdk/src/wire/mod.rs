@@ -6,7 +6,7 @@ mod frame;
 mod hello;
 mod session;
 
-pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, DrainReport, DrainRequest, InquiryId};
+pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, Position, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
 pub use hello::{

@@ -2,19 +2,21 @@ use std::io;
 use std::time::Duration;
 
 use rollcall_sdk::wire::{self, DrainRequest};
+use tokio::time::Instant;
 
 use super::Stream;
-use crate::registry;
+use crate::ports::Backend;
 use crate::service::Member;
 use crate::state::Caller;
 
 pub(super) async fn serve(
     mut stream: Stream,
+    backend: &Backend,
     member: &Member,
     caller: Caller,
     request: DrainRequest,
-    settle: Duration,
 ) -> io::Result<()> {
+    let deadline = Instant::now() + Duration::from_millis(request.patience_ms.into());
     rollcall_sdk::dubbo::check_service(&request.service).map_err(io::Error::other)?;
     // The provider may have been removed through another member.
     if let Err(refusal) = member.catch_up().await {
@@ -22,7 +24,7 @@ pub(super) async fn serve(
     }
     stream.greet(Ok(())).await?;
     tokio::select! {
-        report = registry::drain(member, &caller, request, settle) => wire::send(&mut stream.writer, &report).await,
+        report = backend.registry.drain(member, &caller, request, deadline, backend.drain_settle_time) => wire::send(&mut stream.writer, &report).await,
         _ = stream.writer.stopped() => Ok(()),
     }
 }

@@ -5,7 +5,6 @@ mod feeds;
 mod session;
 
 use std::io;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use quinn::{Endpoint, Incoming, RecvStream, SendStream};
 use rollcall_sdk::wire::{self, FrameReader, Hello, Purpose, Refusal};
 use rollcall_sdk::{TlsError, net};
 use serde::Serialize;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::{Backend, identities_of};
@@ -27,6 +27,16 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// Answering a handshake costs a signature. Pausing after this many lets heartbeats through a storm of clients.
 const HANDSHAKES_PER_TURN: usize = 16;
+
+/// Enough for a hello and for requests about feeds. Only sessions need more.
+const SMALL_FRAME_BYTES: usize = 16 << 10;
+
+struct Client {
+    connection: quinn::Connection,
+    certified: Vec<Identity>,
+    /// For its streams other than drains.
+    slots: Semaphore,
+}
 
 struct Stream {
     reader: FrameReader<RecvStream>,
@@ -73,26 +83,19 @@ async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
         }
         Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
     };
-    let certified: Vec<_> = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
+    let certified = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
+    let client = Arc::new(Client { connection, certified, slots: Semaphore::new(STREAMS as usize) });
     let mut streams = JoinSet::new();
-    while let Ok((writer, reader)) = connection.accept_bi().await {
+    while let Ok((writer, reader)) = client.connection.accept_bi().await {
         while streams.try_join_next().is_some() {}
-        if streams.len() == STREAMS as usize / 2 {
-            connection.set_max_concurrent_bi_streams(STREAMS_WHILE_DRAINING.into());
-        }
-        let stream = Stream { reader: FrameReader::new(reader, wire::MAX_REQUEST_BYTES), writer };
-        let served = serve_stream(stream, from.ip(), certified.clone(), backend.clone());
+        let stream = Stream { reader: FrameReader::new(reader, SMALL_FRAME_BYTES), writer };
+        let served = serve_stream(stream, client.clone(), backend.clone());
         streams
             .spawn(async move { served.await.inspect_err(|error| tracing::debug!(%from, %error, "a stream ended")) });
     }
 }
 
-async fn serve_stream(
-    mut stream: Stream,
-    from: IpAddr,
-    certified: Vec<Identity>,
-    backend: Arc<Backend>,
-) -> io::Result<()> {
+async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Backend>) -> io::Result<()> {
     if tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next::<u32>()).await?? != wire::VERSION {
         return stream.refuse(Refusal::Version(wire::VERSION)).await;
     }
@@ -102,11 +105,17 @@ async fn serve_stream(
     }
     let Some(member) = backend.member.get() else { return stream.refuse(Refusal::Unavailable).await };
     let digests = hello.credentials.iter().map(|credentials| Identity::digest(credentials));
-    let caller = Caller::new(from, certified.into_iter().chain(digests));
+    let caller = Caller::new(client.connection.remote_address().ip(), client.certified.iter().cloned().chain(digests));
+    let _slot = if matches!(hello.purpose, Purpose::Drain(_)) {
+        client.connection.set_max_concurrent_bi_streams(STREAMS_WHILE_DRAINING.into());
+        None
+    } else {
+        Some(client.slots.try_acquire().map_err(io::Error::other)?)
+    };
     match hello.purpose {
         Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
         Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
-        Purpose::Drain(request) => drain::serve(stream, member, caller, request, backend.drain_settle_time).await,
+        Purpose::Drain(request) => drain::serve(stream, &backend, member, caller, request).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

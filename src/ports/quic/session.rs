@@ -36,6 +36,7 @@ pub(super) async fn serve(
     let grant = attached.grant;
     let (session, password, timeout_ms, zxid) = (grant.session, grant.password, grant.timeout_ms, grant.zxid);
     stream.greet(Ok(Welcome { cluster: member.cluster(), session, password, timeout_ms, zxid })).await?;
+    stream.reader.set_max_frame_bytes(wire::MAX_REQUEST_BYTES);
     // Pongs must not wait behind a long provider list.
     stream.writer.set_priority(1)?;
     tokio::select! {

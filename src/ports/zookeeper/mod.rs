@@ -64,7 +64,9 @@ pub fn serve(
     let tls = tls.tcp_server()?.map(TlsAcceptor::from);
     let (settings, traffic, started) = (settings.clone(), Traffic::default(), Instant::now());
     let port = Arc::new(Port { backend, settings, address, policy, tls, traffic, started });
-    Ok(tcp::accept(listener, "ZooKeeper", capacity, move |socket, from| port.clone().serve_socket(socket, from)))
+    Ok(tcp::accept(listener, "ZooKeeper", capacity, tcp::WhenFull::Wait, move |socket, from| {
+        port.clone().serve_socket(socket, from)
+    }))
 }
 
 impl Port {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 use rollcall_sdk::model::{Password, SessionId};
 use rollcall_sdk::wire::{self, FrameReader, Refusal};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 
 use super::admission::{Policy, Standing};
 use super::codes::op;
@@ -27,6 +28,8 @@ use crate::state::Caller;
 const MAX_FRAME_BYTES: usize = 0xf_ffff;
 /// The limit until a client has got in.
 pub const STRANGER_FRAME_BYTES: usize = 4096;
+/// Room for every identity that it may try, and for its pings.
+const STRANGER_FRAMES: usize = 64;
 
 pub struct Handshake {
     timeout_ms: i32,
@@ -92,7 +95,7 @@ pub async fn serve(
     let attached = tokio::select! {
         attached = member.attach(application) => attached,
         // The client has moved on, and this attempt must not take the session from its next connection.
-        () = reader.until_end() => return Ok(()),
+        () = reader.until_end(), if handshake.resume.is_some() => return Ok(()),
     };
     let attached = match attached {
         Ok(attached) => attached,
@@ -106,10 +109,12 @@ pub async fn serve(
     meter.attached(grant.session, grant.timeout_ms);
 
     let is_new = handshake.resume.is_none();
-    let connection = Connection { attached, is_new, policy, meter, expected: Mutex::default() };
+    let connection =
+        Connection { attached, is_new, admitted: AtomicBool::new(false), policy, meter, expected: Mutex::default() };
     let result = tokio::select! {
         biased;
-        Err(error) = connection.read(reader, &mut standing, deadline) => Err(error),
+        Err(error) = connection.read(reader, &mut standing) => Err(error),
+        true = async { sleep_until(deadline).await; !connection.admitted.load(Relaxed) } => Err(io::ErrorKind::TimedOut.into()),
         written = connection.write(writer) => written,
         () = connection.attached.abandoned() => Ok(()),
     };
@@ -129,6 +134,7 @@ struct Connection<'a> {
     attached: Attached,
     /// Whether this connection opened its session.
     is_new: bool,
+    admitted: AtomicBool,
     policy: &'a Policy,
     meter: &'a Meter<'a>,
     expected: Mutex<VecDeque<Expected>>,
@@ -139,17 +145,17 @@ impl Connection<'_> {
         &self,
         mut reader: FrameReader<impl AsyncRead + Unpin>,
         standing: &mut Standing,
-        deadline: Instant,
     ) -> io::Result<Infallible> {
+        let mut frames_left = STRANGER_FRAMES;
         loop {
-            let frame = if standing.admitted {
+            if standing.admitted {
+                self.admitted.store(true, Relaxed);
                 reader.set_max_frame_bytes(MAX_FRAME_BYTES);
-                reader.next_bytes().await?
-            } else if Instant::now() < deadline {
-                timeout_at(deadline, reader.next_bytes()).await??
             } else {
-                return Err(io::ErrorKind::TimedOut.into());
-            };
+                frames_left =
+                    frames_left.checked_sub(1).ok_or_else(|| io::Error::other("a stranger talks too much"))?;
+            }
+            let frame = reader.next_bytes().await?;
             let mut input = Input(&frame);
             let (xid, opcode) = input.int().and_then(|xid| Ok((xid, input.int()?))).map_err(io::Error::other)?;
             self.meter.received();

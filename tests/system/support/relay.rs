@@ -19,6 +19,7 @@ struct Drops {
     replies: AtomicBool,
     /// Zero for no limit.
     reply_bytes_per_second: AtomicU32,
+    reply_delay_ms: AtomicU32,
 }
 
 impl Relay {
@@ -45,6 +46,10 @@ impl Relay {
         self.drops.reply_bytes_per_second.store(bytes_per_second, SeqCst);
     }
 
+    pub fn delay_replies(&self, milliseconds: u32) {
+        self.drops.reply_delay_ms.store(milliseconds, SeqCst);
+    }
+
     pub fn mend(&self) {
         self.drops.requests.store(false, SeqCst);
         self.drops.replies.store(false, SeqCst);
@@ -65,7 +70,13 @@ async fn carry(front: Arc<UdpSocket>, server: String, drops: Arc<Drops>) {
                     if let rate @ 1.. = drops.reply_bytes_per_second.load(SeqCst) {
                         tokio::time::sleep(std::time::Duration::from_secs(length as u64) / rate).await;
                     }
-                    if !drops.replies.load(SeqCst) {
+                    if let delay @ 1.. = drops.reply_delay_ms.load(SeqCst) {
+                        let (front, packet) = (front.clone(), packet[..length].to_vec());
+                        tokio::spawn(async move {
+                            tokio::time::sleep(std::time::Duration::from_millis(delay.into())).await;
+                            front.send_to(&packet, client).await
+                        });
+                    } else if !drops.replies.load(SeqCst) {
                         let _ = front.send_to(&packet[..length], client).await;
                     }
                 }
