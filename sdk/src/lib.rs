@@ -39,7 +39,9 @@ pub mod tree;
 pub mod wire;
 
 pub use config::Config;
-pub use discovery::{Changes, Entry, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription, Update};
+pub use discovery::{
+    Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription, Update,
+};
 pub use dubbo::{Category, ServiceUrl};
 pub use error::{ConnectError, Error, Result, ServerFailure};
 pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};

@@ -49,15 +49,8 @@ enum Command {
 
 #[derive(Subcommand)]
 pub enum ClientCommand {
-    /// Register a provider, and keep it registered until interrupted
-    Register {
-        /// A Dubbo URL, such as 'tri://10.0.0.7:50051/com.acme.Stock?version=1.0.0&weight=50'. The host 0.0.0.0
-        /// stands for this machine's address
-        url: String,
-        /// How long the provider stays listed if this process is killed or cut off; the server may clamp it
-        #[arg(long, value_name = "TIME", default_value = "6s", value_parser = settings::duration)]
-        session_timeout: Duration,
-    },
+    /// Register a provider until interrupted, then drain it; optionally run it and check its health
+    Register(Box<RegisterArgs>),
     /// List the services that have providers or consumers
     Services {
         #[command(flatten)]
@@ -86,6 +79,28 @@ pub enum ClusterCommand {
         #[command(flatten)]
         format: Format,
     },
+}
+
+#[derive(Args)]
+pub struct RegisterArgs {
+    /// A Dubbo URL, such as 'tri://10.0.0.7:50051/com.acme.Stock?version=1.0.0&weight=50'. The host 0.0.0.0
+    /// stands for this machine's address
+    pub url: String,
+    /// List the provider only while http://HOST:PORT/PATH answers 2xx, or tcp://HOST:PORT accepts a connection
+    #[arg(long, value_name = "URL")]
+    pub check: Option<String>,
+    /// The pause between checks
+    #[arg(long, value_name = "TIME", default_value = "1s", value_parser = settings::duration, requires = "check")]
+    pub check_interval: Duration,
+    /// How long to wait for consumers after SIGTERM or SIGINT
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = settings::duration)]
+    pub drain_deadline: Duration,
+    /// How long the provider stays listed if this process is killed or cut off; the server may clamp it
+    #[arg(long, value_name = "TIME", default_value = "6s", value_parser = settings::duration)]
+    pub session_timeout: Duration,
+    /// A program to run, and its arguments. It gets SIGTERM or SIGINT only after the drain
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]

@@ -28,6 +28,10 @@ pub enum CliError {
     LogFilter(tracing_subscriber::filter::ParseError),
     #[error(transparent)]
     Url(#[from] UrlError),
+    #[error("cannot use the URL of --check: {0}; write http://HOST:PORT/PATH or tcp://HOST:PORT")]
+    CheckUrl(&'static str),
+    #[error("cannot run {name}: {error}")]
+    Program { name: String, error: io::Error },
     #[error(transparent)]
     Certificate(#[from] CertificateError),
     #[error(transparent)]
@@ -61,6 +65,7 @@ impl CliError {
             | Self::Settings(_)
             | Self::LogFilter(_)
             | Self::Url(_)
+            | Self::CheckUrl(_)
             | Self::Client(SdkError::Config(_) | SdkError::Url(_)) => USAGE.into(),
             _ => ExitCode::FAILURE,
         }

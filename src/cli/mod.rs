@@ -29,7 +29,8 @@ use error::{CliError, Result};
 /// Runs the command that the process was given. Any failure is one line on standard error.
 pub fn main() -> ExitCode {
     match arguments::parse(std::env::args_os().collect()).and_then(run) {
-        Ok(()) | Err(CliError::ReaderLeft) => ExitCode::SUCCESS,
+        Ok(code) => code,
+        Err(CliError::ReaderLeft) => ExitCode::SUCCESS,
         Err(error) => {
             output::note(&error);
             error.exit_code()
@@ -37,11 +38,11 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn run(invocation: Invocation) -> Result<()> {
+fn run(invocation: Invocation) -> Result<ExitCode> {
     match invocation {
-        Invocation::Help(help) => help.print().map_err(CliError::output),
-        Invocation::Serve(settings) => serve::run(*settings),
-        Invocation::Cert(arguments) => Ok(cert::run(arguments)?),
+        Invocation::Help(help) => help.print().map_err(CliError::output)?,
+        Invocation::Serve(settings) => serve::run(*settings)?,
+        Invocation::Cert(arguments) => cert::run(arguments)?,
         Invocation::Client(options, command) => {
             logs::start("off")?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -49,19 +50,21 @@ fn run(invocation: Invocation) -> Result<()> {
             let result = runtime.block_on(run_client(&options, command));
             // Neither a slow name lookup nor a full pipe may hold up the exit.
             runtime.shutdown_background();
-            result
+            return result;
         }
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<()> {
+async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<ExitCode> {
     let config = options.config()?;
     match command {
-        ClientCommand::Register { url, session_timeout } => register::run(config, &url, session_timeout).await,
+        ClientCommand::Register(arguments) => return register::run(config, *arguments).await,
         ClientCommand::Services { format } => listings::services(config, format).await,
         ClientCommand::Providers(list) => listings::side(config, Category::Providers, list).await,
         ClientCommand::Consumers(list) => listings::side(config, Category::Consumers, list).await,
         ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
-    }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }

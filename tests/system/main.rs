@@ -5,11 +5,13 @@
 mod cli;
 mod cli_failures;
 mod cli_monitor;
+mod cli_program;
 mod cli_running;
 mod discovery;
 mod drain;
 mod failover;
 mod feeds;
+mod health;
 mod membership;
 mod probes;
 mod protocol;

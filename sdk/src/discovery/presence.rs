@@ -152,15 +152,18 @@ impl Claim {
         }
     }
 
-    /// As dropping it, but waits until the node is gone.
-    pub async fn release(mut self) -> Result<()> {
+    /// As dropping it, but the result can be awaited until the node is gone.
+    pub fn release(mut self) -> Pending<()> {
         self.released = true;
-        let Some(removal) = self.presence.release(&self.path) else { return Ok(()) };
-        match removal.await {
-            Ok(_) | Err(Error::SessionExpired) => Ok(()),
-            Err(Error::Node { error: NodeError::NoNode | NodeError::NotOwner, .. }) => Ok(()),
-            Err(error) => Err(error),
-        }
+        let removal = self.presence.release(&self.path);
+        Box::pin(async move {
+            let Some(removal) = removal else { return Ok(()) };
+            match removal.await {
+                Ok(_) | Err(Error::SessionExpired) => Ok(()),
+                Err(Error::Node { error: NodeError::NoNode | NodeError::NotOwner, .. }) => Ok(()),
+                Err(error) => Err(error),
+            }
+        })
     }
 }
 

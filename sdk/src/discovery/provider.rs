@@ -1,10 +1,12 @@
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use super::presence::Claim;
 use super::registry::default_application;
-use super::{Registry, drain};
+use super::warden::Warden;
+use super::{Health, HealthCheck, Registry, drain};
 use crate::dubbo::{self, Category, ServiceUrl, UrlBuilder};
 use crate::model::NodeKind;
 use crate::tree::Pending;
@@ -16,13 +18,33 @@ use crate::{DrainReport, Error, Result};
 #[must_use = "dropping a provider unregisters it"]
 pub struct Provider {
     url: ServiceUrl,
-    claim: Claim,
-    /// Keeps the session open, and is dropped after the claim.
+    hold: Hold,
+    health: watch::Receiver<Health>,
+    /// Keeps the session open, and is dropped after the hold.
     registry: Registry,
 }
 
+/// What keeps the provider's node in the tree.
+enum Hold {
+    Always(Claim),
+    WhileHealthy(Warden),
+}
+
+impl Hold {
+    async fn release(self) -> Result<()> {
+        match self {
+            Hold::Always(claim) => claim.release().await,
+            Hold::WhileHealthy(warden) => warden.release().await,
+        }
+    }
+}
+
 impl Provider {
-    pub(super) async fn register(registry: Registry, mut url: ServiceUrl) -> Result<Provider> {
+    pub(super) async fn register(
+        registry: Registry,
+        mut url: ServiceUrl,
+        check: Option<HealthCheck>,
+    ) -> Result<Provider> {
         dubbo::check_service(url.service())?;
         if url.port().is_none() {
             return Err(Error::Config(format!("a provider needs a port: {}", url.masked())));
@@ -31,9 +53,21 @@ impl Provider {
             url = url.with_host(registry.local_address().await?);
         }
         let kind = if url.is_dynamic() { NodeKind::Ephemeral } else { NodeKind::Persistent };
-        let claim = registry.presence.claim(dubbo::node_path(&url, Category::Providers).into(), kind);
-        claim.placed().await?;
-        Ok(Provider { url, claim, registry })
+        let path = dubbo::node_path(&url, Category::Providers).into();
+        let (hold, health) = if let Some(check) = check {
+            let (warden, health) = Warden::start(registry.clone(), path, kind, check);
+            (Hold::WhileHealthy(warden), health)
+        } else {
+            let claim = registry.presence.claim(path, kind);
+            claim.placed().await?;
+            (Hold::Always(claim), watch::channel(Health::Passing).1)
+        };
+        Ok(Provider { url, hold, health, registry })
+    }
+
+    /// Its health, now and as it changes. Without a [`HealthCheck`] it is `Passing`, and the channel is closed.
+    pub fn health(&self) -> watch::Receiver<Health> {
+        self.health.clone()
     }
 
     /// The URL that consumers see.
@@ -43,11 +77,12 @@ impl Provider {
 
     /// Unregisters, and waits until the registry has recorded it.
     pub async fn unregister(self) -> Result<()> {
-        self.claim.release().await
+        self.hold.release().await
     }
 
     /// Unregisters, and returns as soon as every consumer has dropped this provider and finished the calls that it
     /// had [picked](super::Pick) it for. After `deadline` it returns anyway, and names the stragglers.
+    /// A provider that its check has withdrawn waits likewise, for calls that were picked before.
     ///
     /// ```no_run
     /// # async fn example(provider: rollcall_sdk::Provider) -> rollcall_sdk::Result<()> {
@@ -59,7 +94,7 @@ impl Provider {
     /// ```
     pub async fn drain(self, deadline: Duration) -> Result<DrainReport> {
         let deadline = Instant::now() + deadline.min(Duration::from_millis(u32::MAX.into()));
-        timeout_at(deadline, self.claim.release()).await.map_err(|_| Error::DrainUnknown)??;
+        timeout_at(deadline, self.hold.release()).await.map_err(|_| Error::DrainUnknown)??;
         drain::await_consumers(self.registry.client().session(), &self.url, deadline).await
     }
 }
@@ -81,11 +116,13 @@ pub struct ProviderBuilder<'a> {
     address: String,
     protocol: String,
     params: Vec<(String, String)>,
+    check: Option<HealthCheck>,
 }
 
 impl<'a> ProviderBuilder<'a> {
     pub(super) fn new(registry: &'a Registry, service: String, address: String) -> Self {
-        let builder = ProviderBuilder { registry, service, address, protocol: "http".into(), params: Vec::new() };
+        let builder =
+            ProviderBuilder { registry, service, address, protocol: "http".into(), params: Vec::new(), check: None };
         builder.param("side", "provider").application(default_application())
     }
 
@@ -124,6 +161,12 @@ impl<'a> ProviderBuilder<'a> {
         self.param("weight", weight.to_string())
     }
 
+    /// Lists it only while the check passes. Awaiting then does not wait for the first pass; see [`Provider::health`].
+    pub fn check(mut self, check: HealthCheck) -> Self {
+        self.check = Some(check);
+        self
+    }
+
     /// Any other URL parameter.
     pub fn param(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.params.push((key.into(), value.into()));
@@ -139,6 +182,6 @@ impl IntoFuture for ProviderBuilder<'_> {
         let url = UrlBuilder::new(&self.protocol, &self.address, &self.service);
         let url = self.params.into_iter().fold(url, |url, (key, value)| url.param(key, value)).build();
         let registry = self.registry.clone();
-        Box::pin(async move { Provider::register(registry, url?).await })
+        Box::pin(async move { Provider::register(registry, url?, self.check).await })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::feeds::Feeds;
 use super::presence::Presence;
-use super::{Monitor, Provider, ProviderBuilder, SubscriptionBuilder};
+use super::{HealthCheck, Monitor, Provider, ProviderBuilder, SubscriptionBuilder};
 use crate::dubbo::{self, ServiceUrl};
 use crate::session::Standing;
 use crate::tree::Pending;
@@ -76,7 +76,13 @@ impl Registry {
     /// # Ok(()) }
     /// ```
     pub fn register(&self, url: ServiceUrl) -> Pending<Provider> {
-        Box::pin(Provider::register(self.clone(), url))
+        Box::pin(Provider::register(self.clone(), url, None))
+    }
+
+    /// As [`register`](Self::register), for a provider that is listed only while its check passes. It does not wait
+    /// for the first pass; see [`Provider::health`].
+    pub fn register_checked(&self, url: ServiceUrl, check: HealthCheck) -> Pending<Provider> {
+        Box::pin(Provider::register(self.clone(), url, Some(check)))
     }
 
     /// Describes a consumer of `service`. Await it to subscribe.
