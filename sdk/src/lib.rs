@@ -40,7 +40,8 @@ pub mod wire;
 
 pub use config::Config;
 pub use discovery::{
-    Balance, Changes, Entry, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription, Update,
+    Balance, Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription,
+    Update,
 };
 pub use dubbo::{Category, ServiceUrl};
 pub use error::{ConnectError, Error, Result, ServerFailure};
