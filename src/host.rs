@@ -17,6 +17,11 @@ pub(crate) fn canonical(host: &str) -> Option<String> {
     }
 }
 
+/// `host:port`, for a host without brackets.
+pub(crate) fn with_port(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,6 @@
 //! One member's part in a drain: asking the consumers that are connected to it.
 //!
-//! An inquiry is short and leaves nothing behind. The draining member repeats it for those who have not answered,
+//! An inquiry is short, and needs no cleaning up. The draining member repeats it for those who have not answered,
 //! which also finds a consumer that has moved, and survives the loss of any member.
 
 use std::time::Duration;

@@ -176,8 +176,7 @@ async fn start_member(
 fn advertised(settings: &Settings, identity: &Identity, bound: SocketAddr) -> String {
     let known_as = identity.peer_address().map(rollcall_sdk::net::host_of).filter(|_| bound.ip().is_unspecified());
     match settings.advertise.as_deref().or(known_as) {
-        Some(host) if host.contains(':') => format!("[{host}]:{}", bound.port()),
-        Some(host) => format!("{host}:{}", bound.port()),
+        Some(host) => crate::host::with_port(host, bound.port()),
         None => bound.to_string(),
     }
 }

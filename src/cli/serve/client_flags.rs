@@ -17,8 +17,7 @@ pub fn client_flags(settings: &Settings, server: &Server) -> Vec<String> {
     let local = dialable(server.client_address());
     let certified = settings.tls_cert.as_deref().and_then(certified_hosts).unwrap_or_default();
     let address = match certified_name(&certified, local.ip(), settings.advertise.as_deref()) {
-        Some(host) if host.contains(':') => format!("[{host}]:{}", local.port()),
-        Some(host) => format!("{host}:{}", local.port()),
+        Some(host) => crate::host::with_port(host, local.port()),
         None => local.to_string(),
     };
 
