@@ -4,6 +4,7 @@
 
 pub mod cli;
 mod consensus;
+pub mod embedded;
 mod host;
 mod ports;
 mod registry;

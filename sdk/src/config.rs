@@ -3,6 +3,7 @@ use std::net::Ipv6Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::dubbo::Root;
 use crate::{Error, Result};
 
 const DEFAULT_PORT: u16 = 7181;
@@ -26,6 +27,7 @@ pub struct Config {
     pub(crate) insecure: bool,
     pub(crate) credentials: Vec<String>,
     pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) root: Root,
 }
 
 impl Config {
@@ -40,12 +42,13 @@ impl Config {
             insecure: false,
             credentials: Vec::new(),
             cache_dir: None,
+            root: Root::default(),
         }
     }
 
     /// Reads `ROLLCALL_SERVERS` (default `127.0.0.1:7181`), `ROLLCALL_TLS_CA`, `ROLLCALL_TLS_CERT`,
-    /// `ROLLCALL_TLS_KEY`, `ROLLCALL_INSECURE`, `ROLLCALL_DIGEST` (`user:password`) and `ROLLCALL_CACHE_DIR`.
-    /// An empty variable counts as unset.
+    /// `ROLLCALL_TLS_KEY`, `ROLLCALL_INSECURE`, `ROLLCALL_DIGEST` (`user:password`), `ROLLCALL_ROOT` and
+    /// `ROLLCALL_CACHE_DIR`. An empty variable counts as unset.
     pub fn from_env() -> Result<Self> {
         Self::from_variables(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }
@@ -56,6 +59,7 @@ impl Config {
         let mut config = variable("ROLLCALL_SERVERS").map_or_else(Config::default, Config::new);
         config.ca = variable("ROLLCALL_TLS_CA").map(PathBuf::from);
         config.cache_dir = variable("ROLLCALL_CACHE_DIR").map(PathBuf::from);
+        config.root = variable("ROLLCALL_ROOT").map(|root| root.parse()).transpose()?.unwrap_or_default();
         config.certificate = match (variable("ROLLCALL_TLS_CERT"), variable("ROLLCALL_TLS_KEY")) {
             (Some(certificate), Some(key)) => Some((certificate.into(), key.into())),
             (None, None) => None,
@@ -112,6 +116,12 @@ impl Config {
     /// Where subscriptions keep their lists, so that a consumer can start while the registry is down.
     pub fn cache_dir(mut self, path: impl Into<PathBuf>) -> Self {
         self.cache_dir = Some(path.into());
+        self
+    }
+
+    /// The registry to use for service discovery, as Dubbo's `registry.group` names it. Tree paths are not affected.
+    pub fn root(mut self, root: Root) -> Self {
+        self.root = root;
         self
     }
 

@@ -32,8 +32,11 @@ mod error;
 pub mod model;
 #[doc(hidden)]
 pub mod net;
+pub mod recipes;
 mod session;
 mod status;
+#[cfg(feature = "tower")]
+pub mod transport;
 pub mod tree;
 #[doc(hidden)]
 pub mod wire;

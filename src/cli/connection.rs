@@ -34,6 +34,9 @@ pub struct ClientOptions {
     /// An identity for digest ACLs [env: ROLLCALL_DIGEST]
     #[arg(long, global = true, value_name = "USER:PASSWORD")]
     digest: Option<String>,
+    /// The registry's top-level node, as Dubbo's registry group names it [env: ROLLCALL_ROOT] [default: dubbo]
+    #[arg(long, global = true, value_name = "NAME")]
+    root: Option<String>,
 }
 
 impl ClientOptions {
@@ -47,6 +50,7 @@ impl ClientOptions {
                 "ROLLCALL_TLS_KEY" => &self.tls_key,
                 "ROLLCALL_INSECURE" => &self.insecure,
                 "ROLLCALL_DIGEST" => &self.digest,
+                "ROLLCALL_ROOT" => &self.root,
                 // No command subscribes, and a cache would only put off the news that no server answers.
                 "ROLLCALL_CACHE_DIR" => return None,
                 _ => &None,

@@ -26,8 +26,8 @@ impl SharedDelta {
     /// None for a directory in which no consumer would look, such as one whose name is escaped in an unusual way.
     pub fn new(directory: &str, contents: Contents, removed: Vec<(EntryId, Cause)>) -> Option<Arc<Self>> {
         let (segment, category) = dubbo::parse_directory(directory)?;
-        let service =
-            Some(dubbo::decode_service(segment)).filter(|service| dubbo::directory(service, category) == directory)?;
+        let service = Some(dubbo::decode_service(segment))
+            .filter(|service| dubbo::Root::default().directory(service, category) == directory)?;
         Some(Arc::new(SharedDelta { service, category, contents, removed, frame: OnceLock::new() }))
     }
 

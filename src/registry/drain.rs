@@ -55,7 +55,7 @@ impl Registry {
         settle: Duration,
     ) -> Result<DrainReport, NodeError> {
         let (started, directory) =
-            (Instant::now(), Path::from(dubbo::directory(&request.service, Category::Providers)));
+            (Instant::now(), Path::from(dubbo::Root::default().directory(&request.service, Category::Providers)));
         // A copy, so that consumers' URLs are parsed with no lock held.
         let state = member.with_state(State::clone);
         let zxid = state.tree().get(&directory).map_or(state.zxid(), |list| list.stat().pzxid);
@@ -113,7 +113,7 @@ impl Tally {
     /// Every consumer that is registered now. One that registers later starts from a list without the provider.
     fn of(state: &State, service: &str, caller: &Caller) -> Result<Tally, NodeError> {
         let mut tally = Tally { confirming: AHashMap::new(), watching: AHashMap::new(), confirmed: 0 };
-        let Some(consumers) = state.tree().get(&dubbo::directory(service, Category::Consumers)) else {
+        let Some(consumers) = state.tree().get(&dubbo::Root::default().directory(service, Category::Consumers)) else {
             return Ok(tally);
         };
         caller.require(Permissions::READ, consumers.acl())?;

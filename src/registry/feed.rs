@@ -51,9 +51,11 @@ pub(super) struct Feed {
 impl Feed {
     pub fn new(topic: &Topic, position: Option<Zxid>) -> Self {
         let scope = match topic {
-            Topic::Providers(service) => Scope::Providers(dubbo::directory(service, Category::Providers).into()),
+            Topic::Providers(service) => {
+                Scope::Providers(dubbo::Root::default().directory(service, Category::Providers).into())
+            }
             Topic::Service(service) => {
-                Scope::Service(CATEGORIES.map(|category| dubbo::directory(service, category).into()))
+                Scope::Service(CATEGORIES.map(|category| dubbo::Root::default().directory(service, category).into()))
             }
             Topic::Everything => Scope::Everything,
         };
@@ -157,7 +159,7 @@ impl Feed {
 
 /// Every provider and consumer directory that is not empty.
 fn directories(state: &State) -> impl Iterator<Item = Path> {
-    let services = state.tree().get(dubbo::ROOT).into_iter().flat_map(|root| root.children().paths());
+    let services = state.tree().get("/dubbo").into_iter().flat_map(|root| root.children().paths());
     let paths = services.flat_map(|service| CATEGORIES.map(|category| service.join(category.as_str())));
     paths.filter(|path| state.tree().get(path).is_some_and(|node| !node.children().is_empty()))
 }

@@ -35,7 +35,7 @@ pub async fn json(command: Command) -> Value {
 /// Stores a URL as another client might, with none of the SDK's checks.
 pub async fn plant(client: &Client, url: &str) {
     let url = ServiceUrl::from_node_name(url).unwrap();
-    client.create(dubbo::node_path(&url, Category::Providers)).parents().await.unwrap();
+    client.create(dubbo::Root::default().node_path(&url, Category::Providers)).parents().await.unwrap();
 }
 
 /// A provider whose every field tries to command the terminal, and which has secrets.
@@ -121,7 +121,7 @@ async fn options_go_before_or_after_the_command_and_beat_variables() {
     let owner = Registry::connect(cluster.config().digest("ann", "secret")).await.unwrap();
     let _provider = owner.provider(STOCK, "10.0.0.7:80").await.unwrap();
     let only_ann = Acl::creator(Permissions::ALL);
-    owner.client().set_acl(dubbo::directory(STOCK, Category::Providers), [only_ann]).await.unwrap();
+    owner.client().set_acl(dubbo::Root::default().directory(STOCK, Category::Providers), [only_ann]).await.unwrap();
 
     let servers = cluster.servers();
     for (words, variables, services) in [

@@ -2,6 +2,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod applications;
 mod balancing;
 mod cli;
 mod cli_failures;
@@ -10,14 +11,18 @@ mod cli_program;
 mod cli_running;
 mod discovery;
 mod drain;
+mod embedded;
 mod failover;
 mod feeds;
+mod grpc;
 mod health;
 mod membership;
 mod probes;
 mod protocol;
+mod recipes;
 mod security;
 mod sessions;
+mod shell;
 mod shop;
 mod support;
 mod tree;

@@ -38,7 +38,7 @@ impl CacheFile {
             Error::Config(format!("cannot use the cache directory {}: {error}", directory.display()))
         })?;
         let filter = ["group", "version", "protocol", "classifier", "enabled"].map(|key| consumer.param(key));
-        let key = xxh3_64(&wire::frame(&(config.servers()?, consumer.service(), filter)));
+        let key = xxh3_64(&wire::frame(&(config.servers()?, &config.root, consumer.service(), filter)));
         Ok(Some(CacheFile(directory.join(format!("{key:016x}.providers")))))
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::dubbo::{self, Category, ServiceUrl};
+use crate::dubbo::{Category, ServiceUrl};
 use crate::model::NodeError;
 use crate::session::{Link, Session};
 use crate::wire::{DrainRequest, EntryId, Purpose};
@@ -31,7 +31,7 @@ pub(super) async fn await_consumers(
             if let Some(answer) =
                 ask(&link, DrainRequest { service: service.into(), provider: entry, patience_ms }).await
             {
-                let path = dubbo::directory(service, Category::Consumers).into();
+                let path = session.config.root.directory(service, Category::Consumers).into();
                 return answer.map_err(|error| Error::Node { error, path, step: 0 });
             }
             sleep(RETRY_PAUSE).await;

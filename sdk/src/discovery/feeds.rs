@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::dubbo::{self, Category};
+use crate::dubbo::Category;
 use crate::model::{ClusterId, NodeError, Zxid};
 use crate::session::{Link, Session};
 use crate::wire::{
@@ -244,7 +244,7 @@ impl Feeds {
                     if let Some(feed) = self.table.lock().feeds.get_mut(&feed)
                         && let Topic::Providers(service) = &feed.topic
                     {
-                        let path = dubbo::directory(service, Category::Providers).into();
+                        let path = self.session.config.root.directory(service, Category::Providers).into();
                         let error = Error::Node { error: NodeError::NoAuth, path, step: 0 };
                         tracing::warn!(%error, "a subscription is stale until it may read its directory");
                         feed.progress.send_modify(|progress| progress.error = Some(error));

@@ -53,7 +53,7 @@ impl Provider {
             url = url.with_host(registry.local_address().await?);
         }
         let kind = if url.is_dynamic() { NodeKind::Ephemeral } else { NodeKind::Persistent };
-        let path = dubbo::node_path(&url, Category::Providers).into();
+        let path = registry.root().node_path(&url, Category::Providers).into();
         let (hold, health) = if let Some(check) = check {
             let (warden, health) = Warden::start(registry.clone(), path, kind, check);
             (Hold::WhileHealthy(warden), health)

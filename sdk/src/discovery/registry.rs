@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::feeds::Feeds;
 use super::presence::Presence;
 use super::{HealthCheck, Monitor, Provider, ProviderBuilder, SubscriptionBuilder};
-use crate::dubbo::{self, ServiceUrl};
+use crate::dubbo::{self, Root, ServiceUrl};
 use crate::session::Standing;
 use crate::tree::Pending;
 use crate::wire::Topic;
@@ -61,6 +61,11 @@ impl Registry {
     /// The tree client underneath, which also tells the connection's state.
     pub fn client(&self) -> &Client {
         &self.client
+    }
+
+    /// Where its services are in the tree.
+    pub fn root(&self) -> &Root {
+        &self.client.session().config.root
     }
 
     /// Describes a provider of `service` that listens on `address` (`host:port`). Await it to register.

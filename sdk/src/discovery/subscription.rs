@@ -100,7 +100,9 @@ async fn stay_listed(registry: Registry, consumer: ServiceUrl, feed: FeedControl
     let claim = OnceCell::new();
     let make_claim = || async {
         let url = consumer.with_host(registry.local_address().await?);
-        Ok::<_, Error>(registry.presence.claim(dubbo::node_path(&url, Category::Consumers).into(), NodeKind::Ephemeral))
+        Ok::<_, Error>(
+            registry.presence.claim(registry.root().node_path(&url, Category::Consumers).into(), NodeKind::Ephemeral),
+        )
     };
     feed.follow_session(|| async { claim.get_or_try_init(make_claim).await?.placed().await }).await;
 }

@@ -33,6 +33,9 @@ pub enum UrlError {
     /// The service name holds a space or a separator.
     #[error("the service name cannot contain {0:?}; parameters come after it, as in SERVICE?KEY=VALUE&KEY=VALUE")]
     BadService(char),
+    /// A [`Root`](super::Root) is empty, has several segments, or cannot be a node's name.
+    #[error("a registry's root is one name with no slash inside it, such as dubbo or staging")]
+    BadRoot,
     /// The text holds a line break, a tab or the like.
     #[error("a URL cannot contain the control character {0:?}; remove it")]
     ControlCharacter(char),

@@ -3,13 +3,14 @@
 //! A registration is a node whose name is a form-encoded URL, so Rust and Java applications see each other.
 //!
 //! ```
-//! use rollcall_sdk::dubbo::{Category, ServiceUrl, UrlBuilder, matches, node_path};
+//! use rollcall_sdk::dubbo::{Category, Root, ServiceUrl, UrlBuilder, matches};
 //!
 //! let provider: ServiceUrl = "tri://10.0.0.7:50051/com.acme.Stock?version=1.0.0".parse()?;
 //! let consumer = UrlBuilder::new("consumer", "10.0.0.21", "com.acme.Stock").param("version", "*").build()?;
 //!
 //! assert!(matches(&consumer, &provider));
-//! assert!(node_path(&provider, Category::Providers).starts_with("/dubbo/com.acme.Stock/providers/tri%3A%2F%2F"));
+//! let path = Root::default().node_path(&provider, Category::Providers);
+//! assert!(path.starts_with("/dubbo/com.acme.Stock/providers/tri%3A%2F%2F"));
 //! # Ok::<(), rollcall_sdk::dubbo::UrlError>(())
 //! ```
 
@@ -19,11 +20,12 @@ mod encoding;
 mod error;
 mod layout;
 mod matching;
+pub mod rules;
 mod syntax;
 mod url;
 
 pub use builder::UrlBuilder;
 pub use error::UrlError;
-pub use layout::{Category, ROOT, check_service, decode_service, directory, node_path, parse_directory};
+pub use layout::{Category, Root, check_service, decode_service, parse_directory};
 pub use matching::matches;
 pub use url::ServiceUrl;

@@ -54,7 +54,7 @@ impl Subscriber {
         self.last_frames = frames(update);
         for frame in &self.last_frames {
             let delta: Delta = wire::decode(frame).unwrap();
-            let directory = dubbo::directory(delta.service, delta.category);
+            let directory = dubbo::Root::default().directory(delta.service, delta.category);
             for (id, cause) in delta.removed.iter().filter(|_| delta.service != "noise") {
                 assert_eq!(moment.causes.get(&(directory.clone(), *id)), Some(cause));
             }

@@ -1,0 +1,1 @@
+//! Dubbo's traffic rules.
