@@ -28,6 +28,7 @@ pub struct Config {
     pub(crate) credentials: Vec<String>,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) root: Root,
+    pub(crate) protection_time: Duration,
 }
 
 impl Config {
@@ -43,6 +44,7 @@ impl Config {
             credentials: Vec::new(),
             cache_dir: None,
             root: Root::default(),
+            protection_time: Duration::from_secs(60),
         }
     }
 
@@ -116,6 +118,13 @@ impl Config {
     /// Where subscriptions keep their lists, so that a consumer can start while the registry is down.
     pub fn cache_dir(mut self, path: impl Into<PathBuf>) -> Self {
         self.cache_dir = Some(path.into());
+        self
+    }
+
+    /// How long subscriptions keep providers as a last resort after most have expired at once. The default is 60 s,
+    /// and zero keeps none.
+    pub fn protection_time(mut self, time: Duration) -> Self {
+        self.protection_time = time;
         self
     }
 

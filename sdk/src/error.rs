@@ -3,7 +3,7 @@ use std::fmt;
 use crate::dubbo::UrlError;
 use crate::model::{NodeError, Path};
 use crate::net::TlsError;
-use crate::wire::{MAX_FEEDS, MAX_REQUEST_BYTES, Refusal};
+use crate::wire::{MAX_FEEDS, MAX_REQUEST_BYTES, OrderError, Refusal};
 
 /// The result of an SDK call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -35,6 +35,9 @@ pub enum Error {
     /// A drain's deadline passed while the registry was out of reach, so any consumer may still call the provider.
     #[error("the registry was out of reach until the drain's deadline")]
     DrainUnknown,
+    /// An operator's order or question failed.
+    #[error(transparent)]
+    Order(#[from] OrderError),
     /// The request was not sent.
     #[error("the request takes {0} bytes, and the limit is {MAX_REQUEST_BYTES}")]
     TooLarge(usize),

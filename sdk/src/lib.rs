@@ -46,6 +46,7 @@ pub use discovery::{
     Balance, Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription,
     Update,
 };
+pub use dubbo::rules::Call;
 pub use dubbo::{Category, ServiceUrl};
 pub use error::{ConnectError, Error, Result, ServerFailure};
 pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};
@@ -53,4 +54,4 @@ pub use net::TlsError;
 pub use session::{ConnectionState, Notice};
 pub use status::cluster_status;
 pub use tree::Client;
-pub use wire::{Cause, ClusterStatus, Consumer, DrainReport, MemberReport, MemberRole, MemberStatus};
+pub use wire::{Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, OrderError, Subject, SubjectKind, MemberReport, MemberRole, MemberStatus};

@@ -7,6 +7,8 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::cert::CertArgs;
 use super::connection::ClientOptions;
+use super::history::HistoryArgs;
+use super::orders::OrderCommand;
 use super::{CliError, Result};
 use crate::settings::{self, Settings, SettingsError};
 
@@ -67,6 +69,10 @@ pub enum ClientCommand {
         #[command(flatten)]
         format: Format,
     },
+    /// Show who came and left, and why, and how rules changed
+    History(HistoryArgs),
+    #[command(flatten)]
+    Order(OrderCommand),
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),

@@ -60,10 +60,31 @@ impl ClientOptions {
     }
 }
 
+/// Connects, runs `work`, and closes the session however that ends.
+pub async fn visit<T>(config: Config, work: impl AsyncFnOnce(Registry) -> Result<T>) -> Result<T> {
+    visit_until(config, std::future::pending(), work).await
+}
+
+async fn visit_until<T>(config: Config, stop: impl Future<Output = T>, work: impl AsyncFnOnce(Registry) -> Result<T>) -> Result<T> {
+    let mut connected = None;
+    let connect_and_work = async {
+        let registry = connected.insert(Registry::connect(config.connect_timeout(CONNECT_TIMEOUT)).await?);
+        work(registry.clone()).await
+    };
+    let result = tokio::select! {
+        result = connect_and_work => result,
+        value = stop => Ok(value),
+    };
+    if let Some(registry) = connected {
+        drop(tokio::time::timeout(FAREWELL, registry.close()).await);
+    }
+    result
+}
+
 /// A look at the registry that does not count as a consumer.
 pub struct Observer {
     pub registry: Registry,
-    monitor: Monitor,
+    pub monitor: Monitor,
 }
 
 impl Observer {
@@ -92,23 +113,14 @@ impl Observer {
         work: impl AsyncFnOnce(Observer) -> Result<T>,
     ) -> Result<T> {
         service.map(rollcall_sdk::dubbo::check_service).transpose()?;
-        let mut connected = None;
-        let observe = async {
-            let registry = connected.insert(Registry::connect(config.connect_timeout(CONNECT_TIMEOUT)).await?);
+        let observe = async |registry: Registry| {
             let monitor = match service {
                 Some(service) => registry.monitor_service(service).await?,
                 None => registry.monitor().await?,
             };
-            work(Observer { registry: registry.clone(), monitor }).await
+            work(Observer { registry, monitor }).await
         };
-        let result = tokio::select! {
-            result = observe => result,
-            value = stop => Ok(value),
-        };
-        if let Some(registry) = connected {
-            drop(tokio::time::timeout(FAREWELL, registry.close()).await);
-        }
-        result
+        visit_until(config, stop, observe).await
     }
 
     /// The first update lists everything. Safe to cancel.

@@ -1,5 +1,6 @@
 //! Arrivals, departures and changes of staleness, in words and in JSON.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::SystemTime;
 
@@ -16,6 +17,8 @@ pub enum Event {
     Listed(Entry),
     Arrived(Entry),
     Left(Entry, Cause),
+    /// A rule has changed its weight or its state.
+    Changed(Entry),
     Stale,
     Fresh,
 }
@@ -23,9 +26,17 @@ pub enum Event {
 impl Event {
     /// What an update amounts to, for someone whose list `was_stale` before it.
     pub fn all_in(update: Update<Entry>, was_stale: bool) -> impl Iterator<Item = Event> {
-        let departures = update.removed.into_iter().map(|removal| Event::Left(removal.item, removal.cause));
+        let (changed, left): (Vec<_>, Vec<_>) = update.removed.into_iter().partition(|gone| gone.cause == Cause::Rule);
+        let place = |entry: &Entry| (entry.service.clone(), entry.url.address());
+        let changed: BTreeMap<_, _> = changed.into_iter().map(|gone| (place(&gone.item), gone.item)).collect();
+        let returned: BTreeSet<_> = update.added.iter().filter(|_| !changed.is_empty()).map(place).collect();
+        // One that has left since the rule changed it is not among the arrivals.
+        let vanished = changed.iter().filter(|(place, _)| !returned.contains(place));
+        let vanished: Vec<_> = vanished.map(|(_, entry)| Event::Left(entry.clone(), Cause::Unknown)).collect();
+        let departures = left.into_iter().map(|gone| Event::Left(gone.item, gone.cause)).chain(vanished);
+        let arrival = move |entry| if changed.contains_key(&place(&entry)) { Event::Changed(entry) } else { Event::Arrived(entry) };
         let staleness = (update.stale != was_stale).then(|| Event::staleness(update.stale));
-        departures.chain(update.added.into_iter().map(Event::Arrived)).chain(staleness)
+        departures.chain(update.added.into_iter().map(arrival)).chain(staleness)
     }
 
     pub fn staleness(stale: bool) -> Event {
@@ -34,7 +45,7 @@ impl Event {
 
     pub fn entry(&self) -> Option<&Entry> {
         match self {
-            Event::Listed(entry) | Event::Arrived(entry) | Event::Left(entry, _) => Some(entry),
+            Event::Listed(entry) | Event::Arrived(entry) | Event::Left(entry, _) | Event::Changed(entry) => Some(entry),
             Event::Stale | Event::Fresh => None,
         }
     }
@@ -53,6 +64,7 @@ impl Event {
             Event::Listed(_) => ("listed", None),
             Event::Arrived(_) => ("arrived", None),
             Event::Left(_, cause) => ("left", Some(cause.to_string())),
+            Event::Changed(_) => ("changed", None),
             Event::Stale => ("stale", None),
             Event::Fresh => ("fresh", None),
         };
@@ -66,6 +78,7 @@ impl fmt::Display for Event {
             Event::Listed(entry) => describe(f, '=', entry, format_args!("is listed")),
             Event::Arrived(entry) => describe(f, '+', entry, format_args!("arrived")),
             Event::Left(entry, cause) => describe(f, '-', entry, format_args!("left: {cause}")),
+            Event::Changed(entry) => describe(f, '~', entry, format_args!("changed by a rule")),
             Event::Stale => write!(f, "! {STALE}"),
             Event::Fresh => write!(f, "! {FRESH}"),
         }

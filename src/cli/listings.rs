@@ -56,7 +56,9 @@ pub async fn side(config: Config, category: Category, ListArgs { service, watch,
 }
 
 async fn read_once(config: Config, service: Option<&str>) -> Result<Update<Entry>> {
-    let list = Observer::run(config, service, async |mut observer| observer.next().await).await?;
+    let read = async |mut observer: Observer| Ok((observer.next().await?, observer.monitor.faults()));
+    let (list, faults) = Observer::run(config, service, read).await?;
+    faults.iter().for_each(|(service, fault)| note(format!("skipped in {service}: {fault}")));
     if list.stale {
         note(STALE);
     }

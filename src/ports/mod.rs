@@ -12,7 +12,7 @@ pub use tcp::Capacity;
 use crate::registry::Registry;
 use crate::security::{Holder, Role};
 use crate::service::Member;
-use crate::state::Identity;
+use crate::state::{Caller, Identity};
 
 /// Replies are encoded only this far ahead of what the client takes.
 const WRITE_BYTES: usize = 64 << 10;
@@ -23,6 +23,14 @@ pub struct Backend {
     pub member: OnceLock<Arc<Member>>,
     pub registry: Arc<Registry>,
     pub drain_settle_time: std::time::Duration,
+    /// It has certificates, and so knows who its clients are.
+    pub is_secured: bool,
+}
+
+impl Backend {
+    fn takes_orders_from(&self, caller: &Caller) -> bool {
+        !self.is_secured || caller.is_operator()
+    }
 }
 
 /// The identities that a verified certificate proves.

@@ -4,9 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use rollcall_sdk::model::Path;
-use rollcall_sdk::wire::{self, Delta, EntryId};
-use rollcall_sdk::{Category, Cause, dubbo};
+use rollcall_sdk::wire::{self, Delta, EntryId, List};
+use rollcall_sdk::Cause;
 
+use super::lists;
 use crate::state::Children;
 
 pub(super) enum Contents {
@@ -16,19 +17,17 @@ pub(super) enum Contents {
 
 pub(super) struct SharedDelta {
     service: String,
-    category: Category,
+    list: List,
     contents: Contents,
     removed: Vec<(EntryId, Cause)>,
     frame: OnceLock<Vec<u8>>,
 }
 
 impl SharedDelta {
-    /// None for a directory in which no consumer would look, such as one whose name is escaped in an unusual way.
+    /// None for a path that names no list.
     pub fn new(directory: &str, contents: Contents, removed: Vec<(EntryId, Cause)>) -> Option<Arc<Self>> {
-        let (segment, category) = dubbo::parse_directory(directory)?;
-        let service = Some(dubbo::decode_service(segment))
-            .filter(|service| dubbo::Root::default().directory(service, category) == directory)?;
-        Some(Arc::new(SharedDelta { service, category, contents, removed, frame: OnceLock::new() }))
+        let (_, service, list) = lists::parse(directory)?;
+        Some(Arc::new(SharedDelta { service, list, contents, removed, frame: OnceLock::new() }))
     }
 
     /// The bytes keep the delta alive, so it can be found again for as long as any connection is still sending it.
@@ -45,7 +44,7 @@ impl SharedDelta {
             added.iter().map(|name| name.len() + 5).sum::<usize>() + 32 * self.removed.len() + self.service.len();
         let mut frame = Vec::with_capacity(size + 64);
         let delta =
-            Delta { service: &self.service, category: self.category, complete, added, removed: self.removed.clone() };
+            Delta { service: &self.service, list: self.list, complete, added, removed: self.removed.clone() };
         wire::encode_frame(&mut frame, &delta);
         frame
     }

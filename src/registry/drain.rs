@@ -5,7 +5,7 @@ use std::time::Duration;
 use ahash::AHashMap;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use rollcall_sdk::dubbo::{self, Category};
+use rollcall_sdk::dubbo::Category;
 use rollcall_sdk::model::{NodeError, Path, Permissions, SessionId};
 use rollcall_sdk::wire::{self, ConsumerId, Departure, DrainRequest};
 use rollcall_sdk::{Consumer, DrainReport, ServiceUrl};
@@ -54,18 +54,21 @@ impl Registry {
         deadline: Instant,
         settle: Duration,
     ) -> Result<DrainReport, NodeError> {
-        let (started, directory) =
-            (Instant::now(), Path::from(dubbo::Root::default().directory(&request.service, Category::Providers)));
+        let (started, DrainRequest { root, service, provider, applications, .. }) = (Instant::now(), request);
+        let instances = applications.iter().map(|application| root.instances(application));
+        let directories = std::iter::once(root.directory(&service, Category::Providers)).chain(instances);
+        let directories: Vec<_> = directories.map(Path::from).collect();
         // A copy, so that consumers' URLs are parsed with no lock held.
         let state = member.with_state(State::clone);
-        let zxid = state.tree().get(&directory).map_or(state.zxid(), |list| list.stat().pzxid);
-        let (departure, mut tally) =
-            (Departure { provider: request.provider, zxid }, Tally::of(&state, &request.service, caller)?);
+        let last_change = |directory: &Path| Some(state.tree().get(directory)?.stat().pzxid);
+        let zxid = directories.iter().map(|directory| last_change(directory).unwrap_or(state.zxid())).max();
+        let departure = Departure { provider, zxid: zxid.unwrap_or_default() };
+        let mut tally = Tally::of(&state, &root.directory(&service, Category::Consumers), caller)?;
         drop(state);
 
         let ask = |whom: MemberId, tally: &Tally, pause: Duration| {
             let inquiry = Inquiry {
-                directory: directory.clone(),
+                directories: directories.clone(),
                 departure,
                 consumers: tally.confirming.keys().copied().collect(),
             };
@@ -111,9 +114,9 @@ impl Registry {
 
 impl Tally {
     /// Every consumer that is registered now. One that registers later starts from a list without the provider.
-    fn of(state: &State, service: &str, caller: &Caller) -> Result<Tally, NodeError> {
+    fn of(state: &State, directory: &str, caller: &Caller) -> Result<Tally, NodeError> {
         let mut tally = Tally { confirming: AHashMap::new(), watching: AHashMap::new(), confirmed: 0 };
-        let Some(consumers) = state.tree().get(&dubbo::Root::default().directory(service, Category::Consumers)) else {
+        let Some(consumers) = state.tree().get(directory) else {
             return Ok(tally);
         };
         caller.require(Permissions::READ, consumers.acl())?;

@@ -3,15 +3,17 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rollcall_sdk::dubbo::{self, Category};
+use rollcall_sdk::dubbo::{Category, Root};
 use rollcall_sdk::model::{Path, Permissions, Zxid};
-use rollcall_sdk::wire::{ConsumerId, Departure, FeedId, FeedMessage, Topic};
+use rollcall_sdk::wire::{ConsumerId, Departure, FeedId, FeedMessage, List, Renewed, Topic};
 
 use super::delta::{Contents, SharedDelta};
+use super::derived::Lists;
 use super::journal::Journal;
+use super::lists;
 use crate::state::{Caller, Node, State};
 
-const CATEGORIES: [Category; 2] = [Category::Providers, Category::Consumers];
+const MONITORED: [List; 4] = [List::Side(Category::Providers), List::Side(Category::Consumers), List::Instances, List::Rules];
 
 /// How many lists one pull may look at, since it holds the lock on the state.
 pub(super) const PULL_BUDGET: usize = 256;
@@ -25,11 +27,19 @@ pub(super) struct Update {
 }
 
 enum Scope {
-    /// A consumer's list, which must not be mistaken for empty when it may not be read.
-    Providers(Path),
+    /// A consumer's directory, which must not be mistaken for empty when it may not be read, and its derived lists.
+    Providers(Path, Vec<Path>),
     /// A monitor's lists, of which those that it may not read are empty.
-    Service([Path; 2]),
-    Everything,
+    Service([(Path, List); 4]),
+    Everything(Root),
+}
+
+/// What a feed is pulled from.
+pub(super) struct Source<'a> {
+    pub caller: &'a Caller,
+    pub state: &'a State,
+    pub derived: &'a Lists,
+    pub journal: &'a mut Journal,
 }
 
 pub(super) struct Feed {
@@ -39,6 +49,8 @@ pub(super) struct Feed {
     /// It is owed an update, even an empty one, once the member has reached this.
     pub owed: Option<Zxid>,
     denied: bool,
+    /// It has been sent an update on this stream, and so knows the lists that this member has derived.
+    is_under_way: bool,
     /// It is in its stream's queue.
     pub is_marked: bool,
     pub consumer: Option<ConsumerId>,
@@ -49,21 +61,22 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn new(topic: &Topic, position: Option<Zxid>) -> Self {
+    pub fn new(root: &Root, topic: &Topic, position: Option<Zxid>) -> Self {
         let scope = match topic {
-            Topic::Providers(service) => {
-                Scope::Providers(dubbo::Root::default().directory(service, Category::Providers).into())
+            Topic::Providers { service, application } => {
+                let own_rules = application.iter().map(|name| lists::path(root, name, List::ApplicationRules));
+                let derived = [List::Instances, List::Rules].map(|list| lists::path(root, service, list));
+                Scope::Providers(root.directory(service, Category::Providers).into(), own_rules.chain(derived).collect())
             }
-            Topic::Service(service) => {
-                Scope::Service(CATEGORIES.map(|category| dubbo::Root::default().directory(service, category).into()))
-            }
-            Topic::Everything => Scope::Everything,
+            Topic::Service(service) => Scope::Service(MONITORED.map(|list| (lists::path(root, service, list), list))),
+            Topic::Everything => Scope::Everything(root.clone()),
         };
         Feed {
             scope,
             position,
             owed: Some(Zxid(0)),
             denied: false,
+            is_under_way: false,
             is_marked: false,
             consumer: None,
             inquiries: Vec::new(),
@@ -74,9 +87,9 @@ impl Feed {
     /// The directories that it follows; one `None` if it follows them all.
     pub fn followed(&self) -> Vec<Option<Path>> {
         match &self.scope {
-            Scope::Providers(path) => vec![Some(path.clone())],
-            Scope::Service(paths) => paths.iter().cloned().map(Some).collect(),
-            Scope::Everything => vec![None],
+            Scope::Providers(path, derived) => derived.iter().chain([path]).cloned().map(Some).collect(),
+            Scope::Service(lists) => lists.iter().map(|(path, _)| Some(path.clone())).collect(),
+            Scope::Everything(_) => vec![None],
         }
     }
 
@@ -102,7 +115,7 @@ impl Feed {
     }
 
     pub fn cost(&self) -> usize {
-        if matches!(self.scope, Scope::Everything) { PULL_BUDGET } else { 1 }
+        if matches!(self.scope, Scope::Everything(_)) { PULL_BUDGET } else { 1 }
     }
 
     /// Whether it waits for the member to apply more.
@@ -110,56 +123,93 @@ impl Feed {
         self.position.max(self.owed) > Some(state.zxid())
     }
 
-    pub fn pull(&mut self, id: FeedId, caller: &Caller, state: &State, journal: &mut Journal) -> Option<Update> {
-        let zxid = state.zxid();
+    pub fn pull(&mut self, id: FeedId, source: &mut Source) -> Option<Update> {
+        let zxid = source.state.zxid();
         // A feed never moves backwards.
         if self.position > Some(zxid) {
             return None;
         }
-        let is_readable = |node: Option<&Node>| node.is_none_or(|node| caller.may(Permissions::READ, node.acl()));
-        let monitored = |path: &Path, since: Option<Zxid>, journal: &mut Journal| match state.tree().get(path) {
-            node if is_readable(node) => journal.delta(path, node, since),
-            // It may have been readable before. Its later changes are not even hinted at.
-            _ if since.is_some_and(|since| journal.has_break_after(path, since)) => {
-                SharedDelta::new(path, Contents::Whole(Default::default()), Vec::new())
-            }
-            _ => None,
-        };
-        let mut complete = false;
+        let (mut since, mut derived_since) = (self.position, self.position.filter(|_| self.is_under_way));
         let deltas: Vec<_> = match &self.scope {
-            Scope::Providers(path) => {
-                let node = state.tree().get(path);
-                if !is_readable(node) {
+            Scope::Providers(path, derived) => {
+                let node = source.state.tree().get(path);
+                if !source.may_read(node) {
                     let is_news = !std::mem::replace(&mut self.denied, true);
                     return is_news.then_some(Update { header: FeedMessage::Denied { feed: id }, deltas: Vec::new() });
                 }
                 // The journal forgets, but a directory remembers when its children last changed.
-                let unchanged = node.zip(self.position).is_some_and(|(node, since)| node.stat().pzxid <= since);
-                (!unchanged).then(|| journal.delta(path, node, self.position)).flatten().into_iter().collect()
+                let unchanged = node.zip(since).is_some_and(|(node, since)| node.stat().pzxid <= since);
+                let providers = (!unchanged).then(|| source.journal.delta(path, node.map(Node::children), since));
+                derived.iter().filter_map(|list| source.derived(list, derived_since)).chain(providers.flatten()).collect()
             }
-            Scope::Service(paths) => {
-                // It may hold lists from another cluster, which no delta replaces if they may not be read here.
-                complete = self.position.is_none();
-                paths.iter().filter_map(|path| monitored(path, self.position, journal)).collect()
+            Scope::Service(lists) => source.monitored(lists.iter().cloned(), since, derived_since),
+            Scope::Everything(root) => {
+                let mut paths = since.and_then(|since| source.journal.changed_after(since)).unwrap_or_else(|| {
+                    (since, derived_since) = (None, None);
+                    directories(source.state, root).collect()
+                });
+                paths.extend(source.derived.paths().take_while(|_| derived_since.is_none()).cloned());
+                let paths = paths.into_iter().filter(|path| lists::is_under(root, path));
+                let lists = paths.filter_map(|path| Some((lists::parse(&path)?.2, path)).map(|(list, path)| (path, list)));
+                source.monitored(lists.filter(|(_, list)| MONITORED.contains(list)), since, derived_since)
             }
-            Scope::Everything => match self.position.and_then(|since| journal.changed_after(since)) {
-                Some(changed) => changed.iter().filter_map(|path| monitored(path, self.position, journal)).collect(),
-                None => {
-                    complete = true;
-                    directories(state).filter_map(|path| monitored(&path, None, journal)).collect()
-                }
-            },
+        };
+        // With no position it may hold lists from another cluster, which no delta replaces if they may not be read.
+        let renewed = match (since, derived_since) {
+            (None, _) => Renewed::Everything,
+            (_, None) => Renewed::Derived,
+            _ => Renewed::Nothing,
         };
         let is_owed = self.owed.take_if(|owed| *owed <= zxid).is_some() | std::mem::take(&mut self.denied);
-        self.position = Some(zxid);
-        let header = FeedMessage::Update { feed: id, zxid, complete, deltas: deltas.len() as u32 };
-        (is_owed || complete || !deltas.is_empty()).then_some(Update { header, deltas })
+        (self.position, self.is_under_way) = (Some(zxid), true);
+        let header = FeedMessage::Update { feed: id, zxid, renewed, deltas: deltas.len() as u32 };
+        (is_owed || renewed != Renewed::Nothing || !deltas.is_empty()).then_some(Update { header, deltas })
+    }
+}
+
+impl Source<'_> {
+    fn may_read(&self, node: Option<&Node>) -> bool {
+        node.is_none_or(|node| self.caller.may(Permissions::READ, node.acl()))
+    }
+
+    fn monitored(
+        &mut self,
+        lists: impl Iterator<Item = (Path, List)>,
+        since: Option<Zxid>,
+        derived_since: Option<Zxid>,
+    ) -> Vec<Arc<SharedDelta>> {
+        let delta = |(path, list)| match list {
+            List::Side(_) => self.side(&path, since),
+            _ => self.derived(&path, derived_since),
+        };
+        lists.filter_map(delta).collect()
+    }
+
+    fn side(&mut self, path: &Path, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
+        match self.state.tree().get(path) {
+            node if self.may_read(node) => self.journal.delta(path, node.map(Node::children), since),
+            // It may have been readable before. Its later changes are not even hinted at.
+            _ if since.is_some_and(|since| self.journal.has_break_after(path, since)) => {
+                SharedDelta::new(path, Contents::Whole(Default::default()), Vec::new())
+            }
+            _ => None,
+        }
+    }
+
+    fn derived(&mut self, path: &Path, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
+        let has_news = |since| self.journal.has_changed_after(path, since);
+        since.map_or_else(|| self.derived.entries(path).is_some(), has_news).then_some(())?;
+        match self.derived.censored(path, self.caller) {
+            Some(readable) => SharedDelta::new(path, Contents::Whole(readable), Vec::new()),
+            None => self.journal.delta(path, self.derived.entries(path), since),
+        }
     }
 }
 
 /// Every provider and consumer directory that is not empty.
-fn directories(state: &State) -> impl Iterator<Item = Path> {
-    let services = state.tree().get("/dubbo").into_iter().flat_map(|root| root.children().paths());
-    let paths = services.flat_map(|service| CATEGORIES.map(|category| service.join(category.as_str())));
+fn directories(state: &State, root: &Root) -> impl Iterator<Item = Path> {
+    let services = state.tree().get(root.as_str()).into_iter().flat_map(|root| root.children().paths());
+    let sides = [Category::Providers, Category::Consumers];
+    let paths = services.flat_map(move |service| sides.map(|category| service.join(category.as_str())));
     paths.filter(|path| state.tree().get(path).is_some_and(|node| !node.children().is_empty()))
 }

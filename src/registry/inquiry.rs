@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Catalog, Registry};
+use super::{Hub, Registry};
 use crate::service::Member;
 
 /// How long an inquiry waits for consumers whose calls are still running.
@@ -20,7 +20,8 @@ pub(super) const PATIENCE: Duration = Duration::from_millis(200);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inquiry {
-    pub directory: Path,
+    /// The service's providers, and then the applications that have lost an instance.
+    pub directories: Vec<Path>,
     pub departure: Departure,
     pub consumers: Vec<ConsumerId>,
 }
@@ -28,7 +29,7 @@ pub(super) struct Inquiry {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     pub confirmed: Vec<ConsumerId>,
-    /// The sessions here that follow the directory by watches, and whether each has been told of the removal.
+    /// The sessions here that follow the directories by watches, and whether each has been told of the removal.
     pub watchers: Vec<(SessionId, bool)>,
 }
 
@@ -61,22 +62,22 @@ impl Registry {
         if member.with_state(|state| state.zxid()) < inquiry.departure.zxid {
             timeout_at(deadline, member.catch_up()).await.ok()?.ok()?;
         }
-        let (mut awaited, mut answers) = self.catalog.lock().ask_consumers(&inquiry);
+        let (mut awaited, mut answers) = self.hub.lock().ask_consumers(&inquiry);
         let mut confirmed = Vec::new();
         while !awaited.is_empty()
             && let Ok(Some(consumer)) = timeout_at(deadline, answers.recv()).await
         {
             confirmed.extend(awaited.take(&consumer));
         }
-        Some(Findings { confirmed, watchers: member.list_watchers(&inquiry.directory, inquiry.departure.zxid) })
+        Some(Findings { confirmed, watchers: member.list_watchers(&inquiry.directories, inquiry.departure.zxid) })
     }
 }
 
-impl Catalog {
+impl Hub {
     fn ask_consumers(&mut self, inquiry: &Inquiry) -> (AHashSet<ConsumerId>, mpsc::UnboundedReceiver<ConsumerId>) {
         let answers = self.inquiries.begin(inquiry.departure);
         let (wanted, mut asked): (AHashSet<_>, _) = (inquiry.consumers.iter().copied().collect(), AHashSet::new());
-        for (stream, feed_id) in self.journal.followers_of(&inquiry.directory) {
+        for (stream, feed_id) in inquiry.directories.iter().flat_map(|path| self.journal.followers_of(path)) {
             let Some(stream) = self.streams.get_mut(&stream) else { continue };
             let Some(feed) = stream.feeds.get_mut(&feed_id) else { continue };
             let Some(consumer) = feed.consumer.filter(|consumer| wanted.contains(consumer)) else { continue };

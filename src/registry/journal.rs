@@ -1,7 +1,7 @@
-//! The latest changes to provider and consumer directories. Every member keeps them, whether or not anyone
+//! The latest changes to the lists that feeds carry. Every member keeps them, whether or not anyone
 //! subscribes, so that a feed can resume on any member.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 use ahash::{AHashMap, AHashSet};
@@ -11,7 +11,7 @@ use rollcall_sdk::{Cause, dubbo};
 
 use super::Follower;
 use super::delta::{Contents, SharedDelta};
-use crate::state::{Change, ChangeKind, Node};
+use crate::state::{Change, ChangeKind, Children};
 
 const MAX_BYTES: usize = 8 << 20;
 const RECORD_OVERHEAD: usize = 96;
@@ -117,16 +117,26 @@ impl Journal {
     }
 
     pub fn record(&mut self, zxid: Zxid, change: &Change) {
-        let is_list = |path: &&str| dubbo::parse_directory(path).is_some();
-        let id = || EntryId::of(change.path.name());
-        let (directory, happening) = match (change.kind, change.path.parent().filter(is_list)) {
-            (ChangeKind::Created, Some(list)) => (list, Happening::Added(id(), change.path.clone())),
-            (ChangeKind::Deleted(cause), Some(list)) => (list, Happening::Removed(id(), cause)),
-            (kind, None) if kind != ChangeKind::DataSet && is_list(&change.path.as_str()) => {
-                (change.path.as_str(), Happening::Break)
+        let is_side = |path: &str| dubbo::parse_directory(path).is_some();
+        match (change.kind, change.path.parent().is_some_and(is_side)) {
+            (ChangeKind::Created, true) => self.record_entry(zxid, &change.path, None),
+            (ChangeKind::Deleted(cause), true) => self.record_entry(zxid, &change.path, Some(cause)),
+            (kind, false) if kind != ChangeKind::DataSet && is_side(&change.path) => {
+                self.append(zxid, &change.path, Happening::Break);
             }
-            _ => return,
-        };
+            _ => {}
+        }
+    }
+
+    /// An entry has come into its list, or with a cause has left it.
+    pub fn record_entry(&mut self, zxid: Zxid, entry: &Path, cause: Option<Cause>) {
+        let Some((list, name)) = entry.split_last() else { return };
+        let id = EntryId::of(name);
+        let happening = cause.map_or_else(|| Happening::Added(id, entry.clone()), |cause| Happening::Removed(id, cause));
+        self.append(zxid, list, happening);
+    }
+
+    fn append(&mut self, zxid: Zxid, directory: &str, happening: Happening) {
         let directory = match self.directories.get_mut(directory) {
             Some(known) => known,
             None => self
@@ -172,10 +182,10 @@ impl Journal {
     }
 
     /// The directories that have changed after `since`; none if the journal does not go back that far.
-    pub fn changed_after(&self, since: Zxid) -> Option<Vec<Path>> {
+    pub fn changed_after(&self, since: Zxid) -> Option<BTreeSet<Path>> {
         (since >= self.complete_after).then(|| {
             let recent = self.order.range(self.order.partition_point(|(zxid, _)| *zxid <= since)..);
-            recent.map(|(_, path)| path).collect::<std::collections::BTreeSet<_>>().into_iter().cloned().collect()
+            recent.map(|(_, path)| path).collect::<BTreeSet<_>>().into_iter().cloned().collect()
         })
     }
 
@@ -184,8 +194,13 @@ impl Journal {
         since < self.directories.get(path).map_or(self.complete_after, |directory| directory.complete_after)
     }
 
+    pub fn has_changed_after(&self, path: &Path, since: Zxid) -> bool {
+        let last_change = |directory: &Directory| directory.records.back().map(|(zxid, _)| *zxid).max(Some(directory.complete_after));
+        Some(since) < self.directories.get(path).map_or(Some(self.complete_after), last_change)
+    }
+
     /// What takes a subscriber who knows the directory as of `since` to the present; none if it is there already.
-    pub fn delta(&mut self, path: &Path, node: Option<&Node>, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
+    pub fn delta(&mut self, path: &Path, entries: Option<&Children>, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
         let no_records = VecDeque::new();
         let records = self.directories.get(path).map_or(&no_records, |directory| &directory.records);
         let (key, first) = match since {
@@ -202,7 +217,7 @@ impl Journal {
         let (added, removed) = merge(records.range(first..).map(|(_, happening)| happening));
         let contents = match key {
             DeltaKey::From(_) => Contents::Changes(added),
-            DeltaKey::Whole { .. } => Contents::Whole(node.map(Node::children).cloned().unwrap_or_default()),
+            DeltaKey::Whole { .. } => Contents::Whole(entries.cloned().unwrap_or_default()),
         };
         let delta = SharedDelta::new(path, contents, removed)?;
         if let Some(Directory { in_use, .. }) = self.directories.get_mut(path) {

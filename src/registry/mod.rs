@@ -1,13 +1,18 @@
-//! Services, as derived from the tree: feeds of their providers and consumers, and drains.
+//! Services, as derived from the tree: their catalog, feeds, drains, history, and what operators do to them.
 //!
 //! Nothing is pushed into a subscriber's queue. A change only marks its feeds, and each stream pulls, when it can
 //! write, one merged delta from where it stands. A slow subscriber therefore costs no memory.
 
+mod catalog;
 mod delta;
+mod derived;
 mod drain;
 mod feed;
+mod history;
 mod inquiry;
 mod journal;
+mod lists;
+mod orders;
 mod stream;
 
 use ahash::{AHashMap, AHashSet};
@@ -17,10 +22,12 @@ use parking_lot::Mutex;
 use rollcall_sdk::wire::{self, FeedId};
 use tokio::sync::Semaphore;
 
+pub use catalog::Catalog;
 pub use stream::FeedStream;
 
 use crate::service::{Member, Observer};
 use crate::state::{Change, State};
+use derived::Derived;
 use inquiry::Inquiries;
 use journal::Journal;
 use stream::{StreamId, StreamState};
@@ -31,19 +38,20 @@ type Follower = (StreamId, FeedId);
 const MAX_INQUIRIES: usize = 96;
 
 pub struct Registry {
-    catalog: Mutex<Catalog>,
+    hub: Mutex<Hub>,
     inquiry_slots: Semaphore,
 }
 
 impl Default for Registry {
     fn default() -> Self {
-        Registry { catalog: Mutex::default(), inquiry_slots: Semaphore::new(MAX_INQUIRIES) }
+        Registry { hub: Mutex::default(), inquiry_slots: Semaphore::new(MAX_INQUIRIES) }
     }
 }
 
 #[derive(Default)]
-struct Catalog {
+struct Hub {
     journal: Journal,
+    derived: Derived,
     streams: AHashMap<StreamId, StreamState>,
     next_stream: u64,
     inquiries: Inquiries,
@@ -54,13 +62,16 @@ struct Catalog {
 impl Observer for Registry {
     fn changed(&self, state: &State, changes: &[Change]) {
         if !changes.is_empty() {
-            let mut catalog = self.catalog.lock();
-            changes.iter().for_each(|change| catalog.journal.record(state.zxid(), change));
+            let Hub { journal, derived, .. } = &mut *self.hub.lock();
+            for change in changes {
+                journal.record(state.zxid(), change);
+                derived.observe(state, change, journal);
+            }
         }
     }
 
     fn advanced(&self) {
-        let Catalog { journal, streams, ahead, .. } = &mut *self.catalog.lock();
+        let Hub { journal, streams, ahead, .. } = &mut *self.hub.lock();
         let mut mark = |(stream, feed)| {
             streams.entry(stream).and_modify(|stream| stream.mark(feed));
         };
@@ -69,9 +80,10 @@ impl Observer for Registry {
     }
 
     fn replaced(&self, state: &State) {
-        let mut catalog = self.catalog.lock();
-        catalog.journal.restart_at(state.zxid());
-        catalog.streams.values_mut().for_each(StreamState::mark_all);
+        let mut hub = self.hub.lock();
+        hub.journal.restart_at(state.zxid());
+        hub.derived = Derived::of(state);
+        hub.streams.values_mut().for_each(StreamState::mark_all);
     }
 
     fn answer<'a>(&'a self, member: &'a Member, question: Bytes) -> BoxFuture<'a, Bytes> {

@@ -9,8 +9,8 @@ use rollcall_sdk::dubbo::{self, UrlError};
 use rollcall_sdk::wire::{self, FeedId, FeedRequest, Topic};
 use tokio::sync::Notify;
 
-use super::feed::{Feed, PULL_BUDGET, Update};
-use super::{Catalog, Registry};
+use super::feed::{Feed, PULL_BUDGET, Source, Update};
+use super::{Hub, Registry};
 use crate::service::Member;
 use crate::state::{Caller, State};
 
@@ -57,31 +57,31 @@ pub struct FeedStream {
 impl FeedStream {
     pub fn open(registry: Arc<Registry>, member: Arc<Member>, caller: Caller) -> Self {
         let wake = Arc::<Notify>::default();
-        let mut catalog = registry.catalog.lock();
-        catalog.next_stream += 1;
-        let id = StreamId(catalog.next_stream);
-        catalog.streams.insert(id, StreamState { feeds: AHashMap::new(), marked: VecDeque::new(), wake: wake.clone() });
-        drop(catalog);
+        let mut hub = registry.hub.lock();
+        hub.next_stream += 1;
+        let id = StreamId(hub.next_stream);
+        hub.streams.insert(id, StreamState { feeds: AHashMap::new(), marked: VecDeque::new(), wake: wake.clone() });
+        drop(hub);
         FeedStream { registry, member, caller, id, wake }
     }
 
     pub fn submit(&self, request: FeedRequest) -> Result<(), BadFeed> {
-        let mut catalog = self.registry.catalog.lock();
+        let mut hub = self.registry.hub.lock();
         if let FeedRequest::Subscribe { feed, .. } | FeedRequest::Unsubscribe { feed } = request {
-            catalog.remove_feed(self.id, feed);
+            hub.remove_feed(self.id, feed);
         }
-        let Catalog { journal, streams, inquiries, .. } = &mut *catalog;
+        let Hub { journal, streams, inquiries, .. } = &mut *hub;
         let Some(stream) = streams.get_mut(&self.id) else { return Ok(()) };
         match request {
             FeedRequest::Subscribe { .. } if stream.feeds.len() >= wire::MAX_FEEDS => return Err(BadFeed::TooMany),
-            FeedRequest::Subscribe { feed: id, topic, since, consumer } => {
-                if let Topic::Providers(service) | Topic::Service(service) = &topic {
+            FeedRequest::Subscribe { feed: id, root, topic, since, consumer } => {
+                if let Topic::Providers { service, .. } | Topic::Service(service) = &topic {
                     dubbo::check_service(service)?;
                 }
                 // A position in another cluster's history means nothing here.
                 let since = since.filter(|since| since.cluster == self.member.cluster());
-                let mut feed = Feed::new(&topic, since.map(|since| since.zxid));
-                feed.consumer = consumer.filter(|_| matches!(topic, Topic::Providers(_)));
+                let mut feed = Feed::new(&root, &topic, since.map(|since| since.zxid));
+                feed.consumer = consumer.filter(|_| matches!(topic, Topic::Providers { .. }));
                 feed.followed().into_iter().for_each(|directory| journal.follow(directory, (self.id, id)));
                 stream.feeds.insert(id, feed);
                 stream.mark(id);
@@ -110,7 +110,7 @@ impl FeedStream {
         // A stream with many feeds takes turns with everything else.
         tokio::task::yield_now().await;
         self.wake.notified().await;
-        let updates = self.member.with_state(|state| self.registry.catalog.lock().pull(self.id, &self.caller, state));
+        let updates = self.member.with_state(|state| self.registry.hub.lock().pull(self.id, &self.caller, state));
         updates.into_iter().flat_map(|Update { header, deltas }| {
             let mut frame = Vec::with_capacity(40);
             wire::encode_frame(&mut frame, &header);
@@ -119,10 +119,11 @@ impl FeedStream {
     }
 }
 
-impl Catalog {
+impl Hub {
     fn pull(&mut self, id: StreamId, caller: &Caller, state: &State) -> Vec<Update> {
         let Some(stream) = self.streams.get_mut(&id) else { return Vec::new() };
         let mut updates = Vec::new();
+        let source = &mut Source { caller, state, derived: self.derived.lists(), journal: &mut self.journal };
         let mut cost = 0;
         while cost < PULL_BUDGET
             && let Some(feed_id) = stream.marked.pop_front()
@@ -130,7 +131,7 @@ impl Catalog {
             let Some(feed) = stream.feeds.get_mut(&feed_id) else { continue };
             feed.is_marked = false;
             cost += feed.cost();
-            updates.extend(feed.pull(feed_id, caller, state, &mut self.journal));
+            updates.extend(feed.pull(feed_id, source));
             updates.extend(feed.take_inquiries(feed_id));
             if feed.is_ahead_of(state) {
                 self.ahead.insert((id, feed_id));
@@ -158,10 +159,10 @@ impl Catalog {
 
 impl Drop for FeedStream {
     fn drop(&mut self) {
-        let mut catalog = self.registry.catalog.lock();
+        let mut hub = self.registry.hub.lock();
         let feeds: Vec<_> =
-            catalog.streams.get(&self.id).into_iter().flat_map(|stream| stream.feeds.keys().copied()).collect();
-        feeds.into_iter().for_each(|feed| catalog.remove_feed(self.id, feed));
-        catalog.streams.remove(&self.id);
+            hub.streams.get(&self.id).into_iter().flat_map(|stream| stream.feeds.keys().copied()).collect();
+        feeds.into_iter().for_each(|feed| hub.remove_feed(self.id, feed));
+        hub.streams.remove(&self.id);
     }
 }

@@ -82,6 +82,7 @@ impl Server {
             member: OnceLock::new(),
             registry: Arc::<Registry>::default(),
             drain_settle_time: settings.drain_settle_time,
+            is_secured: settings.tls_ca.is_some(),
         });
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
@@ -168,6 +169,7 @@ async fn start_member(
     };
     let member = Member::new(core, consensus.clone(), limits, Profile { client_address, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
+    spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
     backend.member.get_or_init(|| member);
     Ok(consensus)
 }

@@ -80,6 +80,7 @@ impl Attached {
             Request::Common(Write(operations)) => connection.write(Action::Transact(operations), state),
             Request::Common(Close) => connection.write(Action::Close, state),
             Request::Authenticate(identities) => connection.write(Action::Authenticate(identities), state),
+            Request::Govern(order, operations) => connection.write(Action::Govern(order.into(), operations), state),
             Request::Common(Ping) => return member.core.pinged.notify_one(),
             Request::Common(Acknowledge(writes)) => return connection.acknowledge(writes),
         };

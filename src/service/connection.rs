@@ -74,7 +74,7 @@ pub(super) struct Connection {
     pub timeout: Duration,
     /// The leader has renewed the session at or after this moment.
     pub confirmed_at: Instant,
-    /// The provider directories on which it has ever set a child watch. Such a watch is absent from the moment that
+    /// The lists of providers on which it has ever set a child watch. Such a watch is absent from the moment that
     /// it fires until the client reads the list again, which Dubbo may put off for seconds.
     pub listed: AHashSet<Path>,
     /// The client has spoken since the events up to here were written. Writing alone proves nothing of a dead path.

@@ -68,14 +68,17 @@ async fn tick(member: &Member) -> Option<()> {
     let (term, _) = member.consensus.confirm_leadership().await?;
     let (expired, mut commands) = {
         let mut core = member.core.lock();
-        let expired = core.clocks_for(term, &member.limits)?.tick(EXPIRIES_PER_TICK);
+        let pause = core.state.expiry_paused_until();
+        // The clocks run on in a pause, so a session that is still silent at its end expires at once.
+        let expired = core.clocks_for(term, &member.limits)?.tick(if pause.is_some() { 0 } else { EXPIRIES_PER_TICK });
+        let resumption = pause.filter(|until| *until <= member.consensus.now()).map(|_| Command::ResumeExpiry);
         let mut room = REAP_BYTES_PER_TICK;
         let due = core.state.tree().due_for_reaping(member.consensus.now()).take_while(|path| {
             let fits = room > 0;
             room = room.saturating_sub(path.len() + 64);
             fits
         });
-        (expired, due.map(|path| Command::Reap { path: path.clone() }).collect::<Vec<_>>())
+        (expired, due.map(|path| Command::Reap { path: path.clone() }).chain(resumption).collect::<Vec<_>>())
     };
     commands.extend(expired.iter().map(|&(session, attachment)| Command::Expire { session, attachment }));
     if commands.is_empty() {

@@ -4,6 +4,7 @@ mod attached;
 mod clocks;
 mod connection;
 mod core;
+mod errand;
 mod leading;
 mod liveness;
 mod load;
@@ -16,7 +17,7 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rollcall_sdk::model::{ClusterId, Password, SessionId, Zxid};
+use rollcall_sdk::model::{ClusterId, Password, Path, SessionId, Zxid};
 use rollcall_sdk::wire::Refusal;
 use tokio::sync::{mpsc, oneshot};
 
@@ -107,16 +108,23 @@ impl Member {
         look(&self.core.lock().state)
     }
 
-    /// The sessions on this member that follow a provider directory by watches, and whether each has been told of all
-    /// changes up to `zxid`.
-    pub fn list_watchers(&self, directory: &str, zxid: Zxid) -> Vec<(SessionId, bool)> {
+    /// The sessions on this member that follow any of these directories by watches, and whether each has been told of
+    /// all changes up to `zxid`.
+    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, bool)> {
         let core = self.core.lock();
         let has_watches = !core.watches.is_empty();
         let watchers = core.connections.iter().filter(|(attachment, connection)| {
-            connection.listed.contains(directory)
-                || (has_watches && core.watches.follows_children(**attachment, directory))
+            directories.iter().any(|directory| {
+                connection.listed.contains(directory)
+                    || (has_watches && core.watches.follows_children(**attachment, directory))
+            })
         });
         watchers.map(|(_, connection)| (connection.session, connection.told_through >= zxid)).collect()
+    }
+
+    /// Whether it takes itself for the leader.
+    pub fn leads(&self) -> bool {
+        self.consensus.role().0 == rollcall_sdk::MemberRole::Leader
     }
 
     pub fn limits(&self) -> &Limits {

@@ -1,7 +1,7 @@
 //! The rules of reads, and of the watches that they set.
 
 use ahash::AHashSet;
-use rollcall_sdk::dubbo::{self, Category};
+use rollcall_sdk::dubbo::{self, Category, InstanceNode};
 use rollcall_sdk::model::{
     Event, EventKind, NodeError, Path, Permissions, SessionId, WatchKind, WatchKinds, WatchTable, Zxid,
 };
@@ -106,7 +106,12 @@ impl<'a> Reader<'a> {
     }
 
     fn note_interest(&mut self, path: &Path, kind: WatchKind) {
-        if kind == WatchKind::Children && matches!(dubbo::parse_directory(path), Some((_, Category::Providers))) {
+        let lists_providers = || matches!(dubbo::parse_directory(path), Some((_, Category::Providers)));
+        let lists_instances = || {
+            let first = self.state.tree().get(path).and_then(|node| node.children().paths().next());
+            first.and_then(InstanceNode::at).is_some()
+        };
+        if kind == WatchKind::Children && (lists_providers() || lists_instances()) {
             self.listed.insert(path.clone());
         }
     }

@@ -1,5 +1,5 @@
-use rollcall_sdk::model::{Path, WatchKinds};
-use rollcall_sdk::wire::{self, Answer, Read};
+use rollcall_sdk::model::{Operation, Path, WatchKinds};
+use rollcall_sdk::wire::{self, Answer, Order, Read};
 
 use crate::state::{Children, Identity, Tree};
 
@@ -9,6 +9,8 @@ pub enum Request {
     Common(wire::Request),
     /// Adds identities for the rest of the connection.
     Authenticate(Vec<Identity>),
+    /// An operator's order, with the operations that carry it out.
+    Govern(Order, Vec<Operation>),
     Query(Query),
     /// Only takes its turn, for a request that the port answers itself.
     Turn,

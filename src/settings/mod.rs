@@ -80,6 +80,10 @@ pub struct Settings {
     #[arg(long, value_name = "TIME", default_value = "6s", value_parser = values::duration, help_heading = "Tuning")]
     pub drain_settle_time: Duration,
 
+    /// How long an address must have no provider until the rules that disable or weight wrote for it lapse
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = values::duration, help_heading = "Tuning")]
+    pub rule_lapse_time: Duration,
+
     /// Bytes of log between snapshots
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::size, help_heading = "Tuning")]
     pub snapshot_after: u64,

@@ -7,6 +7,8 @@ use base64::Engine;
 use rollcall_sdk::model::{Acl, NodeError, Permissions};
 use serde::{Deserialize, Serialize};
 
+use super::Actor;
+
 /// Keeps a client that authenticates again and again from growing its session without limit.
 pub const MAX_IDENTITIES: usize = 16;
 /// Every operation scans an ACL, and `auth` multiplies one by the caller's identities.
@@ -21,6 +23,8 @@ pub enum Identity {
     X509(String),
     /// Bypasses every ACL.
     Operator,
+    /// Only says who acts, for the history.
+    Named(String),
 }
 
 impl Identity {
@@ -36,7 +40,7 @@ impl Identity {
         match self {
             Identity::Digest(id) => Some(("digest", id)),
             Identity::X509(subject) => Some(("x509", subject)),
-            Identity::Operator => None,
+            Identity::Operator | Identity::Named(_) => None,
         }
     }
 }
@@ -65,6 +69,20 @@ impl Caller {
         self.address
     }
 
+    pub fn is_operator(&self) -> bool {
+        self.identities.contains(&Identity::Operator)
+    }
+
+    /// As the history shows it.
+    pub(super) fn actor(&self, with_name: bool) -> Actor {
+        let name = self.identities.iter().filter(|_| with_name).find_map(|identity| match identity {
+            Identity::Digest(id) => id.split(':').next(),
+            Identity::X509(name) | Identity::Named(name) => Some(name),
+            Identity::Operator => None,
+        });
+        Actor { address: Some(self.address).filter(|address| !address.is_unspecified()), name: name.map(Into::into) }
+    }
+
     /// About how much of the log it takes.
     pub fn bytes(&self) -> usize {
         self.identities.iter().filter_map(Identity::in_acl).map(|(_, id)| id.len()).sum()
@@ -73,7 +91,7 @@ impl Caller {
     /// Whether the list grants any of the `wanted` permissions.
     pub fn may(&self, wanted: Permissions, acl: &AccessList) -> bool {
         let Some(entries) = &acl.0 else { return true };
-        self.identities.contains(&Identity::Operator)
+        self.is_operator()
             || entries.iter().any(|entry| entry.permissions.intersects(wanted) && self.is_named_by(entry))
     }
 
@@ -139,6 +157,11 @@ impl AccessList {
         if self == other {
             self.clone_from(other);
         }
+    }
+
+    /// As a create asks for the same.
+    pub fn to_request(&self) -> Option<Vec<Acl>> {
+        self.0.as_deref().map(<[Acl]>::to_vec)
     }
 
     /// The entries as `caller` may see them: password hashes are only for those who administer the node.

@@ -2,6 +2,7 @@
 
 use rollcall_sdk::Cause;
 use rollcall_sdk::model::{Operation, Password, Path, SessionId};
+use rollcall_sdk::wire::Order;
 use serde::{Deserialize, Serialize};
 
 use super::{AccessList, Caller, Identity};
@@ -48,6 +49,8 @@ pub enum Command {
     Reap {
         path: Path,
     },
+    /// Ends a pause of expiry, if its time is up.
+    ResumeExpiry,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,6 +58,8 @@ pub enum Action {
     Transact(Vec<Operation>),
     Authenticate(Vec<Identity>),
     Close,
+    /// An operator's order, with the operations that carry it out.
+    Govern(Box<Order>, Vec<Operation>),
 }
 
 /// What a command did to a session.

@@ -1,13 +1,15 @@
-//! The state as a snapshot holds it: a header, each session, and each node after its parent, all MessagePack.
+//! The state as a snapshot holds it: a header, each session, each node after its parent, and the history, all MessagePack.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use imbl::OrdSet;
 use rollcall_sdk::model::{Path, SessionId, Zxid};
+use rollcall_sdk::wire::Target;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Map, Node, Session, State, Tree};
+use super::{History, Node, Session, State, Tree};
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -15,6 +17,8 @@ struct Header {
     time: i64,
     sessions: usize,
     nodes: usize,
+    governed: OrdSet<Target>,
+    expiry_paused_until: Option<i64>,
 }
 
 impl State {
@@ -22,15 +26,19 @@ impl State {
     pub fn write_image(&self, output: &mut dyn Write) -> io::Result<()> {
         let mut sessions: Vec<_> = self.sessions().collect();
         sessions.sort_unstable_by_key(|(id, _)| *id);
-        write(output, &Header { zxid: self.zxid, time: self.time, sessions: sessions.len(), nodes: self.tree.len() })?;
+        let State { zxid, time, governed, expiry_paused_until, .. } = self.clone();
+        let (session_count, nodes) = (sessions.len(), self.tree.len());
+        write(output, &Header { zxid, time, sessions: session_count, nodes, governed, expiry_paused_until })?;
         sessions.iter().try_for_each(|session| write(output, session))?;
-        self.tree.walk("/").try_for_each(|node| write(output, &node))
+        self.tree.walk("/").try_for_each(|node| write(output, &node))?;
+        write(output, &self.history.parts())
     }
 
     pub fn read_image(input: &mut dyn Read) -> io::Result<State> {
         let mut input = rmp_serde::Deserializer::new(input);
         let header: Header = read(&mut input)?;
-        let mut state = State { zxid: header.zxid, time: header.time, tree: Tree::empty(), sessions: Map::default() };
+        let Header { zxid, time, governed, expiry_paused_until, .. } = header;
+        let mut state = State { zxid, time, tree: Tree::empty(), governed, expiry_paused_until, ..State::default() };
         for _ in 0..header.sessions {
             let (id, session): (SessionId, Session) = read(&mut input)?;
             state.sessions.insert(id, Arc::new(session));
@@ -46,7 +54,8 @@ impl State {
                 return Err(invalid("a node's parent is missing"));
             }
         }
-        Ok(state)
+        let (remnants, latest) = read(&mut input)?;
+        Ok(State { history: History::from_parts(remnants, latest), ..state })
     }
 }
 

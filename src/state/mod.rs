@@ -1,10 +1,12 @@
-//! The replicated state machine: the tree and its sessions.
+//! The replicated state machine: the tree, its sessions, and the registry's history.
 //!
 //! It has no I/O, clock or randomness; time and secrets arrive in commands. Every member applies the same commands
 //! in the same order, so no command may panic or depend on the order of a hash table.
 
 mod access;
 mod command;
+mod governance;
+mod history;
 mod image;
 mod node;
 mod session;
@@ -14,10 +16,14 @@ mod tree;
 use std::sync::Arc;
 
 use rollcall_sdk::Cause;
+use rollcall_sdk::dubbo::rules;
 use rollcall_sdk::model::{Path, SessionId, Zxid};
+use rollcall_sdk::wire::{Happening, Measure, Order, Target};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
+pub use governance::address_of;
+pub use history::{Actor, History, Label, Record, Shelf};
 pub use node::{Children, Node};
 pub use session::Session;
 use transaction::Transaction;
@@ -33,6 +39,9 @@ pub struct State {
     time: i64,
     tree: Tree,
     sessions: Map<SessionId, Arc<Session>>,
+    history: History,
+    governed: imbl::OrdSet<Target>,
+    expiry_paused_until: Option<i64>,
 }
 
 impl State {
@@ -43,6 +52,10 @@ impl State {
 
     pub fn tree(&self) -> &Tree {
         &self.tree
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     pub fn session(&self, id: SessionId) -> Option<&Session> {
@@ -88,7 +101,12 @@ impl State {
             }
             Command::Reap { path } => {
                 self.tree.get(&path)?.reap_time().filter(|due| *due <= self.time)?;
-                self.remove(&path, Cause::Deleted, changes);
+                self.remove(&path, Cause::Deleted, &Actor::default(), changes);
+                None
+            }
+            Command::ResumeExpiry => {
+                self.expiry_paused_until.filter(|until| *until <= self.time)?;
+                self.pause_expiry(0, Actor::default());
                 None
             }
         }
@@ -101,29 +119,46 @@ impl State {
     fn perform(&mut self, id: SessionId, action: Action, changes: &mut Vec<Change>) -> Option<Effect> {
         let first_change = changes.len();
         let session = Arc::make_mut(self.sessions.get_mut(&id)?);
-        let result = match action {
+        let (operations, order) = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
+            Action::Transact(operations) => (operations, None),
+            Action::Govern(order, operations) => (operations, Some(*order)),
             Action::Authenticate(identities) => {
                 identities.into_iter().for_each(|identity| session.holder.caller.add(identity));
-                Ok(Vec::new())
-            }
-            Action::Transact(operations) => {
-                let (zxid, time, caller) = (self.zxid, self.time, &session.holder.caller);
-                Transaction {
-                    tree: &mut self.tree,
-                    zxid,
-                    time,
-                    session: id,
-                    caller,
-                    changes,
-                    savepoint: None,
-                    acl_bytes: 0,
-                }
-                .run(operations)
+                (Vec::new(), None)
             }
         };
+        let is_drain = matches!(order, Some(Order::Govern(_, Measure::Drain)));
+        let transaction = Transaction {
+            tree: &mut self.tree,
+            zxid: self.zxid,
+            time: self.time,
+            session: id,
+            caller: &session.holder.caller,
+            deletion: if is_drain { Cause::Drained } else { Cause::Deleted },
+            changes,
+            savepoint: None,
+            acl_bytes: 0,
+        };
+        let result = transaction.run(operations);
+        let made = &changes[first_change..];
+        let order = order.filter(|_| result.is_ok());
+        // Most writes are a session's own comings and goings, for which a name is not worth its memory.
+        let is_own_affair = order.is_none() && made.iter().all(|change| change.owner == Some(id));
+        let (attachment, actor) = (session.holder.attachment, session.holder.caller.actor(!is_own_affair));
+        let returned: Vec<_> = made.iter().filter(|change| session.is_drained(change)).map(|change| change.path.clone()).collect();
         session.record(result);
-        let attachment = session.holder.attachment;
+        match order {
+            None => self.chronicle(made, &actor),
+            Some(Order::Govern(target, measure)) => self.note_measure(target, measure, made, &actor),
+            Some(Order::PauseExpiry(millis)) => self.pause_expiry(millis, actor),
+        }
+        // A drained provider may register again without knowing, as Dubbo 3 does whenever it reconnects.
+        for path in returned {
+            if self.tree.get(&path).is_some_and(|node| node.owner() == Some(id)) {
+                self.remove(&path, Cause::Drained, &Actor::default(), changes);
+            }
+        }
         for change in &changes[first_change..] {
             if let Some(owner) = change.owner.and_then(|owner| self.sessions.get_mut(&owner)) {
                 Arc::make_mut(owner).track(change);
@@ -134,14 +169,33 @@ impl State {
 
     fn end_session(&mut self, id: SessionId, cause: Cause, changes: &mut Vec<Change>) -> Option<Effect> {
         let session = self.sessions.remove(&id)?;
+        let actor = session.holder.caller.actor(false);
         for path in session.ephemerals() {
-            self.remove(path, cause, changes);
+            self.remove(path, cause, &actor, changes);
         }
         Some(Effect::Ended { session: id, attachment: session.holder.attachment, cause })
     }
 
-    fn remove(&mut self, path: &Path, cause: Cause, changes: &mut Vec<Change>) {
-        changes.extend(self.tree.remove(path, self.zxid, self.time, cause));
+    fn remove(&mut self, path: &Path, cause: Cause, actor: &Actor, changes: &mut Vec<Change>) {
+        let removal = self.tree.remove(path, self.zxid, self.time, cause);
+        self.chronicle(removal.as_slice(), actor);
+        changes.extend(removal);
+    }
+
+    /// Puts into the history those of the changes that concern the registry.
+    fn chronicle(&mut self, changes: &[Change], actor: &Actor) {
+        for Change { kind, path, owner, .. } in changes {
+            let happening = match (*kind, rules::is_rule(path)) {
+                (ChangeKind::Created | ChangeKind::DataSet, true) => Happening::Written,
+                (ChangeKind::Deleted(_), true) => Happening::Erased,
+                (ChangeKind::Created, false) => Happening::Arrived,
+                (ChangeKind::Deleted(cause), false) => Happening::Left(cause),
+                _ => continue,
+            };
+            if let Some(label) = Label::of_node(path, owner.is_some()) {
+                self.history.add(self.time, label, happening, actor.clone());
+            }
+        }
     }
 }
 

@@ -71,7 +71,7 @@ impl Node {
         self.data.as_ref().map_or(0, Bytes::len)
     }
 
-    pub(super) fn owner(&self) -> Option<SessionId> {
+    pub fn owner(&self) -> Option<SessionId> {
         if let Lifetime::Ephemeral(owner) = self.lifetime { Some(owner) } else { None }
     }
 
@@ -88,7 +88,7 @@ impl Node {
 
 /// A node's children, sorted. A clone costs nothing, so a long list can be encoded with no lock held.
 #[derive(Clone, Debug, Default)]
-pub struct Children(pub(super) OrdSet<Path>);
+pub struct Children(pub OrdSet<Path>);
 
 impl Children {
     pub fn len(&self) -> usize {
@@ -101,6 +101,11 @@ impl Children {
 
     pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
         self.0.iter()
+    }
+
+    /// Those whose whole paths start with `prefix`.
+    pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &Path> {
+        self.0.range(Path::from(&prefix)..).take_while(move |path| path.starts_with(&prefix))
     }
 
     pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {

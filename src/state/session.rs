@@ -3,6 +3,7 @@ use std::collections::VecDeque;
 use rollcall_sdk::model::{Password, Path, WriteResult};
 use serde::{Deserialize, Serialize};
 
+use super::governance::is_same_provider;
 use super::{Change, ChangeKind, Holder, Map};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,13 +14,15 @@ pub struct Session {
     first_kept: u64,
     /// Outcomes that the client may not have yet, so that a write sent again gets its first outcome.
     outcomes: VecDeque<WriteResult>,
+    /// The nodes that an operator has drained. It cannot register at their addresses again.
+    pub(super) drained: Vec<Path>,
     #[serde(skip)]
     pub(super) ephemerals: Map<Path, ()>,
 }
 
 impl Session {
     pub(super) fn new(password: Password, holder: Holder) -> Self {
-        Session { password, holder, first_kept: 0, outcomes: VecDeque::new(), ephemerals: Map::default() }
+        Session { password, holder, first_kept: 0, outcomes: VecDeque::new(), drained: Vec::new(), ephemerals: Map::default() }
     }
 
     pub fn next_write(&self) -> u64 {
@@ -44,6 +47,15 @@ impl Session {
 
     pub fn ephemeral_count(&self) -> usize {
         self.ephemerals.len()
+    }
+
+    pub fn drained(&self) -> &[Path] {
+        &self.drained
+    }
+
+    /// Whether the change brings back a provider that was drained.
+    pub(super) fn is_drained(&self, change: &Change) -> bool {
+        change.kind == ChangeKind::Created && self.drained.iter().any(|node| is_same_provider(node, &change.path))
     }
 
     pub(super) fn record(&mut self, result: WriteResult) {

@@ -22,6 +22,8 @@ pub(super) struct Transaction<'a> {
     pub time: i64,
     pub session: SessionId,
     pub caller: &'a Caller,
+    /// Why a node goes, if this session deletes it and does not own it.
+    pub deletion: Cause,
     pub changes: &'a mut Vec<Change>,
     /// The tree to go back to. A lone operation makes its checks before its one change, and needs none.
     pub savepoint: Option<Tree>,
@@ -58,7 +60,7 @@ impl Transaction<'_> {
     fn perform(&mut self, operation: Operation) -> Result<Outcome, NodeError> {
         let stat = match operation {
             Operation::Create(create) => return self.create(create),
-            Operation::Delete { path, version, owned } => self.delete(&path, version, owned)?,
+            Operation::Delete { path, version, owned } => self.delete(&path, version, owned, None)?,
             Operation::Check { path, version } => {
                 let node = self.permitted(valid(&path)?, Permissions::READ)?;
                 expect_version(version, node.version)?;
@@ -109,7 +111,7 @@ impl Transaction<'_> {
             if !create.replace {
                 return Err(NodeError::NodeExists);
             }
-            self.delete(&path, None, false)?;
+            self.delete(&path, None, false, Some(Cause::Replaced))?;
         } else if under_ephemeral {
             return Err(NodeError::NoChildrenForEphemerals);
         }
@@ -143,7 +145,7 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn delete(&mut self, path: &Path, version: Option<i32>, only_if_owned: bool) -> Result<Stat, NodeError> {
+    fn delete(&mut self, path: &Path, version: Option<i32>, only_if_owned: bool, cause: Option<Cause>) -> Result<Stat, NodeError> {
         let parent_path = unchecked_parent(path)?;
         if BUILT_IN.contains(&path.as_str()) {
             return Err(NodeError::BuiltIn);
@@ -158,7 +160,7 @@ impl Transaction<'_> {
         if stat.num_children > 0 {
             return Err(NodeError::NotEmpty);
         }
-        let cause = if owned { Cause::Unregistered } else { Cause::Deleted };
+        let cause = cause.unwrap_or(if owned { Cause::Unregistered } else { self.deletion });
         self.changes.extend(self.tree.remove(path, self.zxid, self.time, cause));
         Ok(stat)
     }

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use rand::seq::IndexedRandom;
 
-use super::Providers;
 use super::listing::{Listing, Now};
+use super::tree::Tree;
 
 /// How [`Subscription::pick`](super::Subscription::pick) chooses. Each passes over providers that are set aside,
 /// and over those of weight 0, unless there are no others.
@@ -38,7 +38,7 @@ impl Balancer {
         Balancer { balance, rotation: Mutex::default() }
     }
 
-    pub fn choose<'a>(&self, providers: &'a Providers, now: &Now) -> Option<&'a Arc<Listing>> {
+    pub fn choose<'a>(&self, providers: &'a Tree, now: &Now) -> Option<&'a Arc<Listing>> {
         let active = |listing: &Arc<Listing>| listing.active.load(Relaxed);
         match self.balance {
             Balance::Random => random(providers, now),
@@ -66,7 +66,7 @@ impl Balancer {
 
 /// The list draws by full weight. Turning down a share of those draws makes up for warm-up and for providers that
 /// are set aside, and nearly always succeeds long before it would cost as much as a look at every provider.
-fn random<'a>(providers: &'a Providers, now: &Now) -> Option<&'a Arc<Listing>> {
+fn random<'a>(providers: &'a Tree, now: &Now) -> Option<&'a Arc<Listing>> {
     let accepts = |listing: &&Arc<Listing>| {
         let weight = listing.weight(now);
         !listing.is_set_aside(now) && (weight == listing.full_weight || rand::random_ratio(weight, listing.full_weight))
@@ -80,7 +80,7 @@ fn draw<'a>(candidates: &[Weighted<'a>]) -> Option<&'a Arc<Listing>> {
 }
 
 /// The providers that may be chosen, with weights above 0. It is empty only if the list is.
-fn candidates<'a>(providers: &'a Providers, now: &Now) -> Vec<Weighted<'a>> {
+fn candidates<'a>(providers: &'a Tree, now: &Now) -> Vec<Weighted<'a>> {
     let mut candidates: Vec<_> = providers.listings().map(|listing| (listing, listing.weight(now).into())).collect();
     let mut prefer = |is_wanted: &dyn Fn(&Weighted) -> bool| {
         let wanted: Vec<_> = candidates.iter().copied().filter(is_wanted).collect();
@@ -102,15 +102,15 @@ mod tests {
     const NOW: i64 = 60_000;
 
     /// The hosts are `a`, `b` and so on.
-    fn list(params: &[&str]) -> Providers {
-        let mut list = Providers::default();
+    fn list(params: &[&str]) -> Tree {
+        let mut list = Tree::default();
         for (place, (params, host)) in params.iter().zip('a'..).enumerate() {
             list.set(place, Some(Listing::new(format!("http://{host}:1/s?{params}").parse().unwrap())));
         }
         list
     }
 
-    fn hosts(balance: Balance, list: &Providers, picks: usize) -> String {
+    fn hosts(balance: Balance, list: &Tree, picks: usize) -> String {
         let balancer = Balancer::new(balance);
         (0..picks).map(|_| balancer.choose(list, &Now::at(NOW)).unwrap().url.host()).collect()
     }

@@ -8,24 +8,18 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::dubbo::ServiceUrl;
-use crate::wire::{self, EntryId, Position};
+use crate::wire::{self, EntryId, List, Position};
 use crate::{Config, Error, Result};
 
 const FORMAT_VERSION: u32 = 1;
 /// The least time between two writes of one file.
 const PACE: Duration = Duration::from_millis(500);
 
+/// A file is the format's version and this, followed by their XXH3 hash.
+#[derive(Serialize, Deserialize)]
 pub(super) struct SavedList {
     pub position: Position,
-    pub entries: Vec<(EntryId, ServiceUrl)>,
-}
-
-/// A file is this, followed by its XXH3 hash.
-#[derive(Serialize, Deserialize)]
-struct Contents {
-    version: u32,
-    position: Position,
-    names: Vec<(EntryId, String)>,
+    pub lists: Vec<(List, Vec<(EntryId, String)>)>,
 }
 
 pub(super) struct CacheFile(PathBuf);
@@ -37,7 +31,7 @@ impl CacheFile {
         std::fs::create_dir_all(directory).map_err(|error| {
             Error::Config(format!("cannot use the cache directory {}: {error}", directory.display()))
         })?;
-        let filter = ["group", "version", "protocol", "classifier", "enabled"].map(|key| consumer.param(key));
+        let filter = ["application", "group", "version", "protocol", "classifier", "enabled"].map(|key| consumer.param(key));
         let key = xxh3_64(&wire::frame(&(config.servers()?, &config.root, consumer.service(), filter)));
         Ok(Some(CacheFile(directory.join(format!("{key:016x}.providers")))))
     }
@@ -54,8 +48,8 @@ impl CacheFile {
     }
 
     /// Writes the file, and then waits until it may be written again.
-    pub async fn store(&self, list: SavedList) {
-        if let Err(error) = self.off_thread(move |path| write(path, &list)).await {
+    pub async fn store(&self, list: impl FnOnce() -> SavedList + Send + 'static) {
+        if let Err(error) = self.off_thread(move |path| write(path, &list())).await {
             tracing::warn!(path = %self.0.display(), %error, "cannot cache a provider list");
         }
         tokio::time::sleep(PACE).await;
@@ -73,18 +67,13 @@ impl CacheFile {
 fn read(path: &Path) -> io::Result<SavedList> {
     let bytes = std::fs::read(path)?;
     let whole = bytes.split_last_chunk().filter(|(body, hash)| xxh3_64(body).to_be_bytes() == **hash);
-    let contents: Contents = wire::decode(whole.ok_or_else(|| io::Error::other("it is damaged"))?.0)?;
-    if contents.version != FORMAT_VERSION {
-        return Err(io::Error::other(format!("it has format version {}", contents.version)));
-    }
-    let entries = contents.names.iter().map(|(id, name)| Ok((*id, ServiceUrl::from_node_name(name)?)));
-    Ok(SavedList { position: contents.position, entries: entries.collect::<Result<_>>().map_err(io::Error::other)? })
+    let (version, list): (u32, _) = wire::decode(whole.ok_or_else(|| io::Error::other("it is damaged"))?.0)?;
+    if version == FORMAT_VERSION { Ok(list) } else { Err(io::Error::other(format!("it has format version {version}"))) }
 }
 
 fn write(path: &Path, list: &SavedList) -> io::Result<()> {
-    let names = list.entries.iter().map(|(id, url)| (*id, url.node_name())).collect();
     let mut bytes = Vec::new();
-    wire::encode(&mut bytes, &Contents { version: FORMAT_VERSION, position: list.position, names });
+    wire::encode(&mut bytes, &(FORMAT_VERSION, list));
     bytes.extend(xxh3_64(&bytes).to_be_bytes());
     // A temporary file is private to its owner, as befits URLs that may hold passwords.
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;

@@ -20,6 +20,15 @@ pub struct Update<T> {
     pub removed: Vec<Removal<T>>,
     /// Whether the registry is out of reach. An update comes whenever this changes.
     pub stale: bool,
+    /// Whether the list is [a last resort](super::Providers::is_last_resort). An update comes whenever this changes.
+    pub last_resort: bool,
+}
+
+/// What an update says of the list as a whole.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Condition {
+    pub stale: bool,
+    pub last_resort: bool,
 }
 
 /// A departure from a list.
@@ -39,9 +48,9 @@ pub(super) enum Change {
 
 struct Backlog<T> {
     changes: BTreeMap<T, Change>,
-    stale: bool,
+    condition: Condition,
     /// None before the first update.
-    reported_stale: Option<bool>,
+    reported: Option<Condition>,
     ended: bool,
     reader: Option<Waker>,
 }
@@ -62,12 +71,13 @@ impl<T> Stream for Changes<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Update<T>>> {
         let mut backlog = self.0.lock();
-        if backlog.changes.is_empty() && backlog.reported_stale == Some(backlog.stale) {
+        if backlog.changes.is_empty() && backlog.reported == Some(backlog.condition) {
             backlog.reader = Some(context.waker().clone());
             return if backlog.ended { Poll::Ready(None) } else { Poll::Pending };
         }
-        backlog.reported_stale = Some(backlog.stale);
-        let mut update = Update { added: Vec::new(), removed: Vec::new(), stale: backlog.stale };
+        backlog.reported = Some(backlog.condition);
+        let Condition { stale, last_resort } = backlog.condition;
+        let mut update = Update { added: Vec::new(), removed: Vec::new(), stale, last_resort };
         for (item, change) in std::mem::take(&mut backlog.changes) {
             match change {
                 Change::Added => update.added.push(item),
@@ -91,18 +101,18 @@ impl<T> Default for Publisher<T> {
 }
 
 impl<T: Ord + Clone> Publisher<T> {
-    pub fn listen(&mut self, present: impl Iterator<Item = T>, stale: bool) -> Changes<T> {
+    pub fn listen(&mut self, present: impl Iterator<Item = T>, condition: Condition) -> Changes<T> {
         let changes = present.map(|item| (item, Change::Added)).collect();
-        let backlog = Backlog { changes, stale, reported_stale: None, ended: self.ended, reader: None };
+        let backlog = Backlog { changes, condition, reported: None, ended: self.ended, reader: None };
         let backlog = Arc::new(Mutex::new(backlog));
         self.backlogs.retain(|backlog| backlog.strong_count() > 0);
         self.backlogs.push(Arc::downgrade(&backlog));
         Changes(backlog)
     }
 
-    pub fn publish(&self, changes: &[(T, Change)], stale: bool) {
+    pub fn publish(&self, changes: &[(T, Change)], condition: Condition) {
         self.each_backlog(|backlog| {
-            backlog.stale = stale;
+            backlog.condition = condition;
             for (item, change) in changes {
                 // An item's changes alternate, so a second one undoes the first.
                 match backlog.changes.entry(item.clone()) {
@@ -138,20 +148,20 @@ mod tests {
     #[test]
     fn unread_changes_merge() {
         let mut publisher = Publisher::default();
-        let mut changes = publisher.listen([1, 2].into_iter(), false);
+        let mut changes = publisher.listen([1, 2].into_iter(), Condition::default());
         let mut next = || changes.next().now_or_never();
-        assert_eq!(next(), Some(Some(Update { added: vec![1, 2], removed: vec![], stale: false })));
+        assert_eq!(next(), Some(Some(Update { added: vec![1, 2], removed: vec![], stale: false, last_resort: false })));
 
         let gone = Change::Removed(Cause::SessionExpired);
-        publisher.publish(&[(1, gone), (2, gone), (3, Change::Added)], false);
-        publisher.publish(&[(1, Change::Added), (3, gone), (4, Change::Added)], false);
+        publisher.publish(&[(1, gone), (2, gone), (3, Change::Added)], Condition::default());
+        publisher.publish(&[(1, Change::Added), (3, gone), (4, Change::Added)], Condition::default());
         let removed = vec![Removal { item: 2, cause: Cause::SessionExpired }];
-        assert_eq!(next(), Some(Some(Update { added: vec![4], removed, stale: false })));
+        assert_eq!(next(), Some(Some(Update { added: vec![4], removed, stale: false, last_resort: false })));
         assert_eq!(next(), None);
 
-        publisher.publish(&[], true);
+        publisher.publish(&[], Condition { stale: true, last_resort: false });
         publisher.end();
-        assert_eq!(next(), Some(Some(Update { added: vec![], removed: vec![], stale: true })));
+        assert_eq!(next(), Some(Some(Update { added: vec![], removed: vec![], stale: true, last_resort: false })));
         assert_eq!(next(), Some(None));
     }
 }

@@ -13,12 +13,13 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::mirror::{News, Patch};
 use crate::dubbo::Category;
 use crate::model::{ClusterId, NodeError, Zxid};
 use crate::session::{Link, Session};
 use crate::wire::{
     self, ConsumerId, Delta, Departure, EntryId, FeedId, FeedMessage, FeedRequest, FrameReader, Position, Purpose,
-    Topic,
+    Renewed, Topic,
 };
 use crate::{ConnectError, Error, Result};
 
@@ -28,8 +29,7 @@ const INQUIRY_LIFETIME: Duration = Duration::from_secs(1);
 
 /// Where a feed's contents go.
 pub(super) trait Sink: Send + Sync {
-    /// With `complete`, lists that no delta names are empty. A change of staleness alone comes with no deltas.
-    fn apply(&self, position: Position, complete: bool, deltas: &[Delta], stale: bool);
+    fn apply(&self, news: &News);
     /// Tokens that are all cancelled once a provider that has left is no longer in use.
     fn last_uses(&self, _provider: EntryId) -> Vec<CancellationToken> {
         Vec::new()
@@ -58,8 +58,9 @@ struct Feed {
 }
 
 impl Feed {
-    fn subscription(&self, id: FeedId) -> FeedRequest {
-        FeedRequest::Subscribe { feed: id, topic: self.topic.clone(), since: self.position, consumer: self.consumer }
+    fn subscription(&self, id: FeedId, session: &Session) -> FeedRequest {
+ let (root, topic) = (session.config.root.clone(), self.topic.clone());
+        FeedRequest::Subscribe { feed: id, root, topic, since: self.position, consumer: self.consumer }
     }
 
     fn is_fresh(&self) -> bool {
@@ -67,10 +68,10 @@ impl Feed {
         self.flowing && self.position.zip(self.required).is_some_and(reached)
     }
 
-    fn deliver(&self, complete: bool, deltas: &[Delta]) {
+    fn deliver(&self, renewed: Renewed, patches: &[Patch]) {
         let Some(position) = self.position else { return };
         let fresh = self.is_fresh();
-        self.sink.apply(position, complete, deltas, !fresh);
+        self.sink.apply(&News { position, renewed, patches, stale: !fresh });
         self.progress.send_if_modified(|progress| {
             let before = (progress.has_list, progress.fresh);
             (progress.has_list, progress.fresh) = (true, fresh);
@@ -129,7 +130,7 @@ impl Feeds {
         let id = FeedId(table.next_id);
         let (progress, receiver) = watch::channel(Progress { has_list: since.is_some(), ..Progress::default() });
         let feed = Feed { topic, consumer, sink, position: since, required: None, flowing: false, progress };
-        self.request(&mut table, &feed.subscription(id));
+        self.request(&mut table, &feed.subscription(id, &self.session));
         table.feeds.insert(id, feed);
         Ok(FeedHandle { control: FeedControl { feeds: self.clone(), id }, progress: receiver })
     }
@@ -172,7 +173,7 @@ impl Feeds {
         table.outgoing = None;
         for feed in table.feeds.values_mut().filter(|feed| feed.flowing) {
             feed.flowing = false;
-            feed.deliver(false, &[]);
+            feed.deliver(Renewed::Nothing, &[]);
         }
     }
 
@@ -190,7 +191,7 @@ impl Feeds {
         let mut table = self.table.lock();
         let mut frames = Vec::new();
         for (&id, feed) in &table.feeds {
-            wire::encode_frame(&mut frames, &feed.subscription(id));
+            wire::encode_frame(&mut frames, &feed.subscription(id, &self.session));
             if let Some(required) = feed.required {
                 wire::encode_frame(&mut frames, &FeedRequest::Reach { feed: id, zxid: required.zxid });
             }
@@ -229,27 +230,28 @@ impl Feeds {
                     while confirmations.try_join_next().is_some() {}
                     confirmations.spawn(timeout(INQUIRY_LIFETIME, self.clone().confirm(feed, departure)));
                 }
-                FeedMessage::Update { feed, zxid, complete, deltas } => {
+                FeedMessage::Update { feed, zxid, renewed, deltas } => {
                     let mut frames = Vec::new();
                     for _ in 0..deltas {
                         frames.push(reader.next_bytes().await?);
                     }
-                    let deltas = frames.iter().map(|frame| wire::decode(frame)).collect::<io::Result<Vec<_>>>()?;
+                    let patches = frames.iter().map(|frame| wire::decode::<Delta>(frame).map(Patch::from));
+let patches = patches.collect::<io::Result<Vec<_>>>()?;
                     if let Some(feed) = self.table.lock().feeds.get_mut(&feed) {
                         (feed.position, feed.flowing) = (Some(Position { cluster, zxid }), true);
-                        feed.deliver(complete, &deltas);
+                        feed.deliver(renewed, &patches);
                     }
                 }
                 FeedMessage::Denied { feed } => {
                     if let Some(feed) = self.table.lock().feeds.get_mut(&feed)
-                        && let Topic::Providers(service) = &feed.topic
+                        && let Topic::Providers { service, .. } = &feed.topic
                     {
                         let path = self.session.config.root.directory(service, Category::Providers).into();
                         let error = Error::Node { error: NodeError::NoAuth, path, step: 0 };
                         tracing::warn!(%error, "a subscription is stale until it may read its directory");
                         feed.progress.send_modify(|progress| progress.error = Some(error));
                         feed.flowing = false;
-                        feed.deliver(false, &[]);
+                        feed.deliver(Renewed::Nothing, &[]);
                     }
                 }
             }
@@ -288,7 +290,7 @@ impl FeedControl {
         let mut table = self.feeds.table.lock();
         let Some(feed) = table.feeds.get_mut(&self.id) else { return };
         feed.required = required;
-        feed.deliver(false, &[]);
+        feed.deliver(Renewed::Nothing, &[]);
         if let Some(Position { zxid, .. }) = required.filter(|_| !feed.is_fresh()) {
             self.feeds.request(&mut table, &FeedRequest::Reach { feed: self.id, zxid });
         }

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Subscription;
 use super::listing::{Listing, Now};
+use super::providers::Choice;
 use crate::dubbo::ServiceUrl;
 
 /// A provider that was picked for one call. Hold it until the call is over: a provider that
@@ -19,14 +20,20 @@ use crate::dubbo::ServiceUrl;
 #[must_use = "a pick must be held for as long as its call"]
 pub struct Pick {
     listing: Arc<Listing>,
+    is_last_resort: bool,
     /// Keeps the consumer listed, so that a drain knows to wait for it.
     _subscription: Subscription,
 }
 
 impl Pick {
-    pub(super) fn new(listing: &Arc<Listing>, subscription: &Subscription) -> Self {
+    pub(super) fn new((listing, is_last_resort): Choice, subscription: &Subscription) -> Self {
         listing.active.fetch_add(1, Relaxed);
-        Pick { listing: listing.clone(), _subscription: subscription.clone() }
+        Pick { listing: listing.clone(), is_last_resort, _subscription: subscription.clone() }
+    }
+
+    /// Whether it is no longer registered, and was picked only for want of a usable provider that is.
+    pub fn is_last_resort(&self) -> bool {
+        self.is_last_resort
     }
 
     /// Ends the call, and records whether the provider did its part. After three failures in a row it is set aside

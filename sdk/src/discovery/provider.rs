@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use super::presence::Claim;
 use super::registry::default_application;
@@ -10,6 +10,7 @@ use super::{Health, HealthCheck, Registry, drain};
 use crate::dubbo::{self, Category, ServiceUrl, UrlBuilder};
 use crate::model::NodeKind;
 use crate::tree::Pending;
+use crate::wire::EntryId;
 use crate::{DrainReport, Error, Result};
 
 /// A registered provider. Dropping it unregisters.
@@ -93,9 +94,11 @@ impl Provider {
     /// # Ok(()) }
     /// ```
     pub async fn drain(self, deadline: Duration) -> Result<DrainReport> {
-        let deadline = Instant::now() + deadline.min(Duration::from_millis(u32::MAX.into()));
+        let deadline = drain::deadline_in(deadline);
         timeout_at(deadline, self.hold.release()).await.map_err(|_| Error::DrainUnknown)??;
-        drain::await_consumers(self.registry.client().session(), &self.url, deadline).await
+        let (id, applications) = (EntryId::of(&self.url.node_name()), self.url.application().map(Into::into));
+        let removed = drain::Removed { service: self.url.service(), id, applications: Vec::from_iter(applications) };
+        drain::await_consumers(self.registry.client().session(), removed, deadline).await
     }
 }
 

@@ -1,48 +1,40 @@
-//! An immutable list in which a change, and a weighted pick, cost the logarithm of its length.
+//! A subscription's list at one moment.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::listing::Listing;
-use super::ring::Ring;
+use ahash::{AHashMap, AHashSet};
+use parking_lot::RwLock;
+
+use super::listing::{Listing, Now};
+use super::pool::Split;
+use super::tree::Tree;
 use crate::dubbo::ServiceUrl;
+use crate::dubbo::rules::{Call, Route, Rules};
 use crate::model::Zxid;
 
-/// Small, because a change copies one branch on each level, and touches every child of those.
-const FAN_OUT_BITS: u32 = 3;
-const FAN_OUT: usize = 1 << FAN_OUT_BITS;
+/// Tags may come from outside, so the routes that are kept for them must be bounded.
+const MAX_ROUTED_CALLS: usize = 256;
 
-/// The providers of a service at one moment. While its subscription lives, a provider in it that
-/// drains waits for it, so do not keep it for long.
-#[derive(Clone, Default)]
+/// The providers of a service at one moment, as the rules leave them. While its subscription lives, a provider in it
+/// that drains waits for it, so do not keep it for long.
+#[derive(Default)]
 pub struct Providers {
-    root: Slot,
-    /// How many levels of branches there are above the providers.
-    height: u32,
-    ring: OnceLock<Arc<Ring>>,
+    pub(super) live: Split,
+    pub(super) reserve: Split,
+    pub(super) rules: Arc<Rules>,
     pub(super) stale: bool,
     pub(super) zxid: Zxid,
+    /// The live and the reserve providers for each kind of call, worked out at its first pick.
+    pub(super) by_call: RwLock<AHashMap<Call, Arc<[Tree; 2]>>>,
 }
 
-#[derive(Clone, Default)]
-struct Slot {
-    /// Totals of the providers at or under this slot.
-    count: usize,
-    weight: u64,
-    content: Content,
-}
-
-#[derive(Clone, Default)]
-enum Content {
-    #[default]
-    Empty,
-    Provider(Arc<Listing>),
-    Branch(Arc<[Slot; FAN_OUT]>),
-}
+/// A provider, and whether it is a last resort.
+pub(super) type Choice<'a> = (&'a Arc<Listing>, bool);
 
 impl Providers {
     /// How many providers there are.
     pub fn len(&self) -> usize {
-        self.root.count
+        self.shown().len()
     }
 
     /// Whether there are none.
@@ -55,142 +47,71 @@ impl Providers {
         self.stale
     }
 
+    /// Whether no provider is registered, and these are only kept for a while because most vanished at once.
+    pub fn is_last_resort(&self) -> bool {
+        self.live.routed.is_empty() && !self.reserve.routed.is_empty()
+    }
+
     /// The transaction up to which the list is known to be right.
     pub fn zxid(&self) -> Zxid {
         self.zxid
     }
 
-    /// The providers, in no particular order.
+    /// The providers that a call with no method or tag may go to, in no particular order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &ServiceUrl> {
-        self.listings().map(|listing| &listing.url)
+        self.shown().listings().map(|listing| &listing.url)
     }
 
-    pub(super) fn listings(&self) -> impl ExactSizeIterator<Item = &Arc<Listing>> {
-        let mut listings = Vec::with_capacity(self.len());
-        self.root.collect(&mut listings);
-        listings.into_iter()
+    fn shown(&self) -> &Tree {
+        if self.is_last_resort() { &self.reserve.routed } else { &self.live.routed }
     }
 
-    /// Built when it is first needed.
-    pub(super) fn ring(&self) -> &Ring {
-        self.ring.get_or_init(|| Arc::new(Ring::new(self.listings())))
+    pub(super) fn ordinary(&self) -> [&Tree; 2] {
+        [&self.live.routed, &self.reserve.routed]
     }
 
-    /// A random provider, in proportion to the full weights. One of weight 0 is drawn only if all are.
-    pub(super) fn draw(&self) -> Option<&Arc<Listing>> {
-        let share = if self.root.weight > 0 { |slot: &Slot| slot.weight } else { |slot: &Slot| slot.count as u64 };
-        let mut point = (!self.is_empty()).then(|| rand::random_range(0..share(&self.root)))?;
-        let mut slot = &self.root;
-        loop {
-            slot = match &slot.content {
-                Content::Empty => return None,
-                Content::Provider(listing) => return Some(listing),
-                Content::Branch(children) => children
-                    .iter()
-                    .find(|child| point.checked_sub(share(child)).inspect(|rest| point = *rest).is_none())?,
-            };
+    pub(super) fn routed_for(&self, consumer: &ServiceUrl, call: &Call) -> Arc<[Tree; 2]> {
+        if let Some(known) = self.by_call.read().get(call) {
+            return known.clone();
         }
-    }
-
-    /// Fills or empties one numbered place. Lists cloned earlier are not affected.
-    pub(super) fn set(&mut self, place: usize, listing: Option<Arc<Listing>>) {
-        self.ring.take();
-        while place >> (self.height * FAN_OUT_BITS) > 0 {
-            let mut children: [Slot; FAN_OUT] = Default::default();
-            children[0] = self.root.clone();
-            self.root.content = Content::Branch(Arc::new(children));
-            self.height += 1;
+        let route = self.rules.route(consumer, call);
+        let trees = Arc::new([&self.live, &self.reserve].map(|split| routed(split, &route)));
+        let mut by_call = self.by_call.write();
+        if by_call.len() == MAX_ROUTED_CALLS {
+            by_call.clear();
         }
-        self.root.set(self.height, place, listing);
+        by_call.entry(call.clone()).or_insert(trees).clone()
     }
 }
 
-impl Slot {
-    fn set(&mut self, height: u32, place: usize, listing: Option<Arc<Listing>>) {
-        let Some(below) = height.checked_sub(1) else {
-            let provider = |listing: Arc<Listing>| Slot {
-                count: 1,
-                weight: listing.full_weight.into(),
-                content: Content::Provider(listing),
-            };
-            *self = listing.map(provider).unwrap_or_default();
-            return;
-        };
-        let mut branch = match std::mem::take(&mut self.content) {
-            Content::Branch(children) => children,
-            _ => Arc::default(),
-        };
-        let children = Arc::make_mut(&mut branch);
-        children[(place >> (below * FAN_OUT_BITS)) % FAN_OUT].set(below, place, listing);
-        self.count = children.iter().map(|child| child.count).sum();
-        self.weight = children.iter().map(|child| child.weight).sum();
-        if self.count > 0 {
-            self.content = Content::Branch(branch);
-        }
+/// Turns to the reserve only if no live provider is usable.
+pub(super) fn choose<'a>(
+    [live, reserve]: [&'a Tree; 2],
+    choose_in: impl Fn(&'a Tree, &Now) -> Option<&'a Arc<Listing>>,
+) -> Option<Choice<'a>> {
+    let now = Now::default();
+    let first = choose_in(live, &now).map(|listing| (listing, false));
+    if reserve.is_empty() || first.is_some_and(|(listing, _)| !listing.is_set_aside(&now)) {
+        return first;
     }
+    let second = choose_in(reserve, &now).map(|listing| (listing, true));
+    second.filter(|(listing, _)| !listing.is_set_aside(&now)).or(first).or(second)
+}
 
-    fn collect<'a>(&'a self, listings: &mut Vec<&'a Arc<Listing>>) {
-        match &self.content {
-            Content::Empty => {}
-            Content::Provider(listing) => listings.push(listing),
-            Content::Branch(children) => children.iter().for_each(|child| child.collect(listings)),
-        }
+fn routed(split: &Split, route: &Route) -> Tree {
+    let listings = split.routed.listings().chain(split.others.listings());
+    let graded: Vec<_> = listings.map(|listing| (route.grade(&listing.url), listing)).collect();
+    let present: AHashSet<_> = graded.iter().map(|(grade, _)| grade.clone()).collect();
+    let admitted = route.admitted(&present.into_iter().collect::<Vec<_>>());
+    let mut tree = Tree::default();
+    for (place, (_, listing)) in graded.into_iter().filter(|(grade, _)| admitted.contains(grade)).enumerate() {
+        tree.set(place, Some(listing.clone()));
     }
+    tree
 }
 
 impl std::fmt::Debug for Providers {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.iter()).finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::collections::{BTreeMap, BTreeSet};
-
-    use rand::{RngExt, SeedableRng};
-
-    use super::*;
-
-    fn url(port: usize, weight: u32) -> Arc<Listing> {
-        Listing::new(format!("http://host:{}/s?weight={weight}", port + 1).parse().unwrap())
-    }
-
-    fn picked_ports(list: &Providers, picks: usize) -> BTreeMap<u16, usize> {
-        let mut counts = BTreeMap::new();
-        (0..picks).for_each(|_| *counts.entry(list.draw().unwrap().url.port().unwrap()).or_default() += 1);
-        counts
-    }
-
-    #[test]
-    fn changes_match_a_model_and_leave_older_lists_alone() {
-        let mut random = rand::rngs::StdRng::seed_from_u64(1);
-        let (mut list, mut model) = (Providers::default(), BTreeSet::new());
-        for _ in 0..2000 {
-            let (before, model_before) = (list.clone(), model.clone());
-            let (place, present) = (random.random_range(0..600), random.random());
-            list.set(place, Some(url(place, 1)).filter(|_| present));
-            let _ = if present { model.insert(place) } else { model.remove(&place) };
-            for (list, model) in [(&list, &model), (&before, &model_before)] {
-                assert!(list.iter().map(|url| usize::from(url.port().unwrap()) - 1).eq(model.iter().copied()));
-                assert_eq!(list.len(), model.len());
-            }
-        }
-    }
-
-    #[test]
-    fn picks_follow_the_weights() {
-        let mut list = Providers::default();
-        assert!(list.draw().is_none());
-        list.set(5, Some(url(5, 0)));
-        list.set(70, Some(url(70, 0)));
-        assert_eq!(picked_ports(&list, 1000).into_keys().collect::<Vec<_>>(), [6, 71]);
-
-        list.set(0, Some(url(0, 100)));
-        list.set(600, Some(url(600, 300)));
-        let counts = picked_ports(&list, 40_000);
-        assert_eq!(counts.keys().collect::<Vec<_>>(), [&1, &601]);
-        // More than eleven standard deviations either way.
-        assert!((9000..11_000).contains(&counts[&1]), "{counts:?}");
     }
 }

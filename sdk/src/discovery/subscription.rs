@@ -1,21 +1,21 @@
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
-use parking_lot::Mutex;
-use tokio::sync::{Notify, OnceCell};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::balance::Balancer;
-use super::cache::{CacheFile, SavedList};
-use super::changes::{Change, Publisher};
-use super::feeds::{FeedControl, FeedHandle, Sink};
-use super::listing::{Listing, Now};
-use super::mirror::Mirror;
+use super::cache::CacheFile;
+use super::feeds::{FeedControl, FeedHandle};
+use super::live_list::LiveList;
+use super::protection::Protection;
+use super::providers::choose;
+use super::roster::Roster;
+use super::tree::Tree;
 use super::{Balance, Changes, Pick, Providers, Registry};
-use crate::dubbo::{self, Category, ServiceUrl};
+use crate::dubbo::rules::Call;
+use crate::dubbo::{Category, ServiceUrl};
 use crate::model::NodeKind;
-use crate::wire::{ConsumerId, Delta, EntryId, Position, Topic};
+use crate::wire::{ConsumerId, Topic};
 use crate::{Error, Result};
 
 /// A consumer's live view of a service's providers. Clones share it, and dropping the last one unsubscribes.
@@ -36,6 +36,7 @@ use crate::{Error, Result};
 pub struct Subscription(Arc<Parts>);
 
 struct Parts {
+    consumer: ServiceUrl,
     list: Arc<LiveList>,
     balancer: Balancer,
     _feed: FeedHandle,
@@ -44,19 +45,20 @@ struct Parts {
 
 impl Subscription {
     pub(super) async fn start(registry: Registry, consumer: ServiceUrl, balance: Balance) -> Result<Subscription> {
-        let topic = Topic::Providers(consumer.service().into());
-        let cache = CacheFile::of(&registry.client().session().config, &consumer)?;
-        let list = Arc::new(LiveList::new(consumer.clone()));
-        let mut tasks = Vec::new();
+        let (service, application) = (consumer.service().into(), consumer.application().map(Into::into));
+        let (topic, config) = (Topic::Providers { service, application }, &registry.client().session().config);
+        let protection = Protection::new(config.session_timeout, config.protection_time);
+        let list = Arc::new(LiveList::new(Roster::new(consumer.clone(), protection)));
+        let mut tasks = vec![AbortOnDropHandle::new(tokio::spawn(list.clone().let_protection_lapse()))];
         let mut since = None;
-        if let Some(cache) = cache {
-            since = cache.load().await.map(|saved| list.restore(saved));
-            tasks.push(AbortOnDropHandle::new(tokio::spawn(keep_saving(list.clone(), cache))));
+        if let Some(cache) = CacheFile::of(config, &consumer)? {
+            since = cache.load().await.map(|saved| list.restore(&saved));
+            tasks.push(AbortOnDropHandle::new(tokio::spawn(list.clone().keep_saving(cache))));
         }
         let mut feed = registry.feeds.add(topic, since, ConsumerId::of(&consumer), list.clone())?;
-        tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer, feed.control.clone()))));
+        tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer.clone(), feed.control.clone()))));
         feed.first_list().await?;
-        Ok(Subscription(Arc::new(Parts { list, balancer: Balancer::new(balance), _feed: feed, _tasks: tasks })))
+        Ok(Subscription(Arc::new(Parts { consumer, list, balancer: Balancer::new(balance), _feed: feed, _tasks: tasks })))
     }
 
     /// The current list. It takes no lock.
@@ -66,13 +68,27 @@ impl Subscription {
 
     /// A provider for one call, chosen by the subscription's [`Balance`]; none if there are none.
     pub fn pick(&self) -> Option<Pick> {
-        Some(Pick::new(self.0.balancer.choose(&self.0.list.published.load(), &Now::default())?, self))
+        self.pick_in(self.0.list.published.load().ordinary())
+    }
+
+    /// As [`pick`](Self::pick), for a call whose method or tag the routing rules may ask about.
+    pub fn pick_for(&self, call: &Call) -> Option<Pick> {
+        let providers = self.0.list.published.load();
+        if providers.rules.is_empty() && !call.is_tagged() {
+            return self.pick_in(providers.ordinary());
+        }
+        self.pick_in(providers.routed_for(&self.0.consumer, call).each_ref())
+    }
+
+    fn pick_in(&self, trees: [&Tree; 2]) -> Option<Pick> {
+        Some(Pick::new(choose(trees, |tree, now| self.0.balancer.choose(tree, now))?, self))
     }
 
     /// The provider that owns `key` on the same consistent-hash ring as Dubbo's, whatever the weights. To agree with
     /// a Java consumer, give the text of the call's first argument. The first call after a change builds the ring.
     pub fn pick_by_key(&self, key: impl AsRef<[u8]>) -> Option<Pick> {
-        Some(Pick::new(self.0.list.published.load().ring().owner(key.as_ref(), &Now::default())?, self))
+        let providers = self.0.list.published.load();
+        Some(Pick::new(choose(providers.ordinary(), |tree, now| tree.ring().owner(key.as_ref(), now))?, self))
     }
 
     /// Whether the registry is out of reach, so that the list is only the last one known.
@@ -82,15 +98,18 @@ impl Subscription {
 
     /// A stream of changes, whose first update adds the current list.
     pub fn changes(&self) -> Changes<ServiceUrl> {
-        let mut working = self.0.list.working.lock();
-        let providers = self.providers();
-        working.publisher.listen(providers.iter().cloned(), providers.is_stale())
+        self.0.list.changes()
+    }
+
+    /// What is wrong with each of the service's rules and provider nodes that are being skipped as broken.
+    pub fn faults(&self) -> Vec<String> {
+        self.0.list.faults()
     }
 }
 
 impl std::fmt::Debug for Subscription {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Subscription").field(&self.0.list.consumer).finish()
+        f.debug_tuple("Subscription").field(&self.0.consumer).finish()
     }
 }
 
@@ -107,97 +126,3 @@ async fn stay_listed(registry: Registry, consumer: ServiceUrl, feed: FeedControl
     feed.follow_session(|| async { claim.get_or_try_init(make_claim).await?.placed().await }).await;
 }
 
-async fn keep_saving(list: Arc<LiveList>, cache: CacheFile) {
-    loop {
-        list.changed.notified().await;
-        if let Some(saved) = list.to_saved() {
-            cache.store(saved).await;
-        }
-    }
-}
-
-struct LiveList {
-    consumer: ServiceUrl,
-    published: ArcSwap<Providers>,
-    working: Mutex<Working>,
-    /// Tells the cache of a first list, and of each change to its entries.
-    changed: Notify,
-}
-
-#[derive(Default)]
-struct Working {
-    position: Option<Position>,
-    /// Each provider, with its place in the published list.
-    mirror: Mirror<(usize, Arc<Listing>)>,
-    /// Providers that have left, but that older lists or picks may still hold.
-    retired: Vec<(EntryId, CancellationToken)>,
-    free_places: Vec<usize>,
-    publisher: Publisher<ServiceUrl>,
-}
-
-impl LiveList {
-    fn new(consumer: ServiceUrl) -> Self {
-        LiveList { consumer, published: ArcSwap::default(), working: Mutex::default(), changed: Notify::new() }
-    }
-
-    fn restore(&self, saved: SavedList) -> Position {
-        let mut working = self.working.lock();
-        let mut providers = Providers::default();
-        (providers.stale, providers.zxid) = (true, saved.position.zxid);
-        for (place, (id, url)) in saved.entries.into_iter().enumerate() {
-            let listing = Listing::new(url);
-            providers.set(place, Some(listing.clone()));
-            working.mirror.0.insert(id, (place, listing));
-        }
-        self.published.store(Arc::new(providers));
-        *working.position.insert(saved.position)
-    }
-
-    fn to_saved(&self) -> Option<SavedList> {
-        let working = self.working.lock();
-        let entries = working.mirror.0.iter().map(|(id, (_, listing))| (*id, listing.url.clone())).collect();
-        Some(SavedList { position: working.position?, entries })
-    }
-}
-
-impl Sink for LiveList {
-    fn apply(&self, position: Position, _: bool, deltas: &[Delta], stale: bool) {
-        let mut working = self.working.lock();
-        let Working { mirror, retired, free_places, publisher, position: last_position } = &mut *working;
-        let mut providers = Providers::clone(&self.published.load());
-        let mut changes = Vec::new();
-        retired.retain(|(_, last_use)| !last_use.is_cancelled());
-        for delta in deltas {
-            for (id, (place, listing), cause) in mirror.depart(delta) {
-                providers.set(place, None);
-                free_places.push(place);
-                retired.push((id, listing.retire()));
-                changes.push((listing.url.clone(), Change::Removed(cause)));
-            }
-            mirror.arrive(delta, |url| {
-                dubbo::matches(&self.consumer, &url).then(|| {
-                    let place = free_places.pop().unwrap_or(providers.len());
-                    changes.push((url.clone(), Change::Added));
-                    let listing = Listing::new(url);
-                    providers.set(place, Some(listing.clone()));
-                    (place, listing)
-                })
-            });
-        }
-        (providers.stale, providers.zxid) = (stale, position.zxid);
-        self.published.store(Arc::new(providers));
-        publisher.publish(&changes, stale);
-        if last_position.replace(position).is_none() || !changes.is_empty() {
-            self.changed.notify_one();
-        }
-    }
-
-    fn last_uses(&self, provider: EntryId) -> Vec<CancellationToken> {
-        let working = self.working.lock();
-        working.retired.iter().filter(|(id, _)| *id == provider).map(|(_, last_use)| last_use.clone()).collect()
-    }
-
-    fn end(&self) {
-        self.working.lock().publisher.end();
-    }
-}

@@ -55,6 +55,12 @@ impl UrlBuilder {
     }
 }
 
+/// A provider's `host:port` as someone typed it, spelt as [`ServiceUrl::address`] spells it.
+pub fn normal_address(typed: &str) -> Result<String, UrlError> {
+    let url = UrlBuilder::new("tri", typed.trim(), "s").build()?;
+    url.port().map(|_| url.address()).ok_or(UrlError::NoPort)
+}
+
 /// Leaves out the parameters, which may be secret.
 impl fmt::Debug for UrlBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -9,8 +9,13 @@ pub(super) fn encode(text: &str) -> String {
     encoded
 }
 
-/// Decodes in one allocation. Unlike the `form_urlencoded` crate, and like Java, it refuses a broken escape.
 pub(super) fn decode(encoded: &str) -> Result<String, UrlError> {
+    let decoded = String::from_utf8(decode_bytes(encoded)?);
+    Ok(decoded.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+}
+
+/// Decodes in one allocation. Unlike the `form_urlencoded` crate, and like Java, it refuses a broken escape.
+pub(crate) fn decode_bytes(encoded: &str) -> Result<Vec<u8>, UrlError> {
     let mut decoded = Vec::with_capacity(encoded.len());
     let mut bytes = encoded.bytes();
     while let Some(byte) = bytes.next() {
@@ -20,7 +25,7 @@ pub(super) fn decode(encoded: &str) -> Result<String, UrlError> {
             plain => plain,
         });
     }
-    Ok(String::from_utf8(decoded).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    Ok(decoded)
 }
 
 fn hex_digit(byte: Option<u8>) -> Result<u8, UrlError> {

@@ -21,6 +21,9 @@ pub enum UrlError {
     /// The port is not a number, or is out of range.
     #[error("the port must be a number from 1 to 65535, as in dubbo://10.0.0.7:20880/SERVICE")]
     BadPort,
+    /// A provider's address has no port.
+    #[error("a provider's address is HOST:PORT, as in 10.0.0.7:20880")]
+    NoPort,
     /// There is neither a path nor an `interface` parameter.
     #[error("the service name is missing; in a URL it follows the address, as in dubbo://HOST:PORT/com.acme.Stock")]
     NoService,

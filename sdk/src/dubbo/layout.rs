@@ -158,6 +158,11 @@ pub fn parse_directory(path: &str) -> Option<(&str, Category)> {
     (!service.is_empty() && !RESERVED.contains(&service)).then_some((service, category))
 }
 
+/// The path segment for a service's or an application's name.
+pub fn encode_service(name: &str) -> String {
+    encode(name)
+}
+
 /// The name of the service whose path segment this is. A segment with a broken escape is returned as it is.
 pub fn decode_service(segment: &str) -> String {
     decode(segment).unwrap_or_else(|_| segment.to_owned())

@@ -14,18 +14,24 @@
 //! # Ok::<(), rollcall_sdk::dubbo::UrlError>(())
 //! ```
 
+mod application;
 mod builder;
 mod checks;
 mod encoding;
 mod error;
+#[doc(hidden)]
+pub mod glance;
 mod layout;
 mod matching;
 pub mod rules;
 mod syntax;
 mod url;
 
-pub use builder::UrlBuilder;
+#[doc(hidden)]
+pub use application::{Export, Instance, InstanceNode, mapped_applications};
+pub use builder::{UrlBuilder, normal_address};
+pub(crate) use encoding::decode_bytes;
 pub use error::UrlError;
-pub use layout::{Category, Root, check_service, decode_service, parse_directory};
+pub use layout::{Category, Root, check_service, decode_service, encode_service, parse_directory};
 pub use matching::matches;
 pub use url::ServiceUrl;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::EntryId;
+use crate::dubbo::Root;
 use crate::model::{SessionId, Zxid};
 
 /// The parameter of a consumer's URL that holds its [`ConsumerId`], in hexadecimal.
@@ -28,8 +29,12 @@ pub struct Departure {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DrainRequest {
+    pub root: Root,
     pub service: String,
+    /// Of its node's name, or of its address for all providers there.
     pub provider: EntryId,
+    /// Those that have lost an instance with it.
+    pub applications: Vec<String>,
     pub patience_ms: u32,
 }
 

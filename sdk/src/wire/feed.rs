@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{ConsumerId, Departure};
-use crate::dubbo::Category;
+use crate::dubbo::{Category, Root};
 use crate::model::{ClusterId, Zxid};
 
 /// Chosen by the client, and not used again on the same stream.
@@ -14,11 +14,62 @@ pub struct FeedId(pub u64);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Topic {
-    Providers(String),
-    /// One service's providers and consumers.
+    /// A service's providers and rules, and the rules of the consumer's application.
+    Providers { service: String, application: Option<String> },
+    /// All lists of one service.
     Service(String),
-    /// Every service's providers and consumers.
+    /// All lists of every service.
     Everything,
+}
+
+/// One of the lists that a feed carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum List {
+    /// The names in a service's directory.
+    Side(Category),
+    /// The encoded URLs of providers that have registered only at application level.
+    Instances,
+    /// The rules of a service and of its providers' applications, each as [`List::rule_entry`] writes it.
+    Rules,
+    /// The rules of an application, which stands in place of the service.
+    ApplicationRules,
+}
+
+impl List {
+    /// The directories of the tree come first, and then what the member derives.
+    pub const ALL: [List; 5] = [
+        List::Side(Category::Providers),
+        List::Side(Category::Consumers),
+        List::Instances,
+        List::Rules,
+        List::ApplicationRules,
+    ];
+
+    /// A rule node's path and data, each form-encoded, with `=` between them.
+    pub fn rule_entry(path: &str, data: &[u8]) -> String {
+        form_urlencoded::byte_serialize(path.as_bytes()).chain(["="]).chain(form_urlencoded::byte_serialize(data)).collect()
+    }
+
+    /// The inverse of [`List::rule_entry`].
+    pub fn read_rule_entry(entry: &str) -> Option<(String, Vec<u8>)> {
+        let (path, data) = entry.split_once('=')?;
+        Some((crate::dubbo::decode_service(path), crate::dubbo::decode_bytes(data).ok()?))
+    }
+}
+
+/// The lists that an update replaces: any of them that no delta names is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Renewed {
+    Nothing,
+    /// All but the sides. Members derive those each for itself, so no position tells what a client has of them.
+    Derived,
+    Everything,
+}
+
+impl Renewed {
+    pub fn covers(self, list: List) -> bool {
+        self == Renewed::Everything || (self == Renewed::Derived && !matches!(list, List::Side(_)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +83,7 @@ pub enum FeedRequest {
     /// Answered with an update once the member has reached `since`.
     Subscribe {
         feed: FeedId,
+        root: Root,
         topic: Topic,
         since: Option<Position>,
         consumer: Option<ConsumerId>,
@@ -54,8 +106,8 @@ pub enum FeedRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FeedMessage {
     /// Followed by `deltas` frames, each a [`Delta`], which bring the feed to `zxid`. They are separate frames so
-    /// that all subscribers can share their bytes. With `complete`, lists that no delta names are empty.
-    Update { feed: FeedId, zxid: Zxid, complete: bool, deltas: u32 },
+    /// that all subscribers can share their bytes.
+    Update { feed: FeedId, zxid: Zxid, renewed: Renewed, deltas: u32 },
     /// The providers' directory does not grant READ. Updates go on when it does.
     Denied { feed: FeedId },
     /// A provider drains. Its removal has been sent before this.
@@ -66,7 +118,7 @@ pub enum FeedMessage {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Delta<'a> {
     pub service: &'a str,
-    pub category: Category,
+    pub list: List,
     /// `added` is the whole list, and `removed` only explains recent departures.
     pub complete: bool,
     /// Node names. Some may be known already.
@@ -98,6 +150,12 @@ pub enum Cause {
     SessionExpired,
     /// Its node was deleted from outside its session.
     Deleted,
+    /// A new node of the same name took its place, as when its process restarts.
+    Replaced,
+    /// An operator drained it.
+    Drained,
+    /// It is still registered, but a rule now keeps calls from it, or has changed its URL.
+    Rule,
     /// It left too long ago for the member to know why, or the cluster was replaced.
     Unknown,
 }
@@ -109,6 +167,9 @@ impl fmt::Display for Cause {
             Cause::SessionClosed => "session closed",
             Cause::SessionExpired => "session expired",
             Cause::Deleted => "deleted",
+            Cause::Replaced => "replaced",
+            Cause::Drained => "drained",
+            Cause::Rule => "changed by a rule",
             Cause::Unknown => "unknown cause",
         })
     }

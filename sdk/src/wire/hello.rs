@@ -26,6 +26,10 @@ pub enum Purpose {
     Status,
     /// Answered with nothing, and later with a `Result` of a [`DrainReport`](super::DrainReport).
     Drain(super::DrainRequest),
+    /// Answered with nothing, and later with a `Result` of a [`Receipt`](super::Receipt).
+    Order(super::Order),
+    /// Answered with nothing, and then with a list of [`HistoryEvent`](super::HistoryEvent)s.
+    History(crate::dubbo::Root, super::HistoryQuery),
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -4,14 +4,18 @@ mod drain;
 mod feed;
 mod frame;
 mod hello;
+mod history;
+mod order;
 mod session;
 
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
-pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, Position, Topic};
+pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, List, Position, Renewed, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
 pub use hello::{
     ClusterStatus, Hello, MemberReport, MemberRole, MemberStatus, Purpose, Refusal, Resume, Welcome, credentials_fit,
 };
+pub use history::{Happening, HistoryEvent, HistoryQuery, Subject, SubjectKind};
+pub use order::{MAX_PAUSE_MS, Measure, Order, OrderError, Receipt, Target};
 pub use session::{Answer, Read, Request, SessionMessage};
 
 /// The ALPN name of the client port.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use rollcall_sdk::{Client, Error, Provider, Registry};
 use tokio::time::{sleep, timeout};
 
-use super::news::{self, News};
+use super::news::News;
 use crate::cli::connection::FAREWELL;
+use crate::cli::orders::drained;
 
 const PROBE_PAUSE: Duration = Duration::from_millis(200);
 
@@ -27,7 +28,7 @@ impl<'a> Departure<'a> {
         let drain = async { tokio::join!(provider.drain(deadline), news.say("Draining")).0 };
         let lines = tokio::select! {
             result = drain => match result {
-                Ok(report) => [news::drained(&report), vec!["Unregistered".into()]].concat(),
+                Ok(report) => [drained(&report), vec!["Unregistered".into()]].concat(),
                 Err(Error::DrainUnknown) => vec![out_of_reach(fate)],
                 Err(error) => vec![format!("Could not drain: {error}")],
             },

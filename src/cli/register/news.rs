@@ -1,6 +1,6 @@
 //! What `register` says while it runs.
 
-use rollcall_sdk::{Client, ConnectionState, Consumer, DrainReport, Error, Health, Provider};
+use rollcall_sdk::{Client, ConnectionState, Error, Health, Provider};
 use tokio::time::timeout;
 
 use crate::cli::CliError;
@@ -74,16 +74,3 @@ impl News {
     }
 }
 
-/// Who confirmed, who could not, and who may still call.
-pub fn drained(report: &DrainReport) -> Vec<String> {
-    let name = |consumer: &Consumer| {
-        let application = consumer.application.as_deref().unwrap_or("a consumer");
-        format!("{application} at {} (session {})", consumer.address, consumer.session)
-    };
-    let outcome = if report.stragglers.is_empty() { "Drained" } else { "The drain reached its deadline" };
-    let plural = if report.confirmed == 1 { "" } else { "s" };
-    let mut lines = vec![format!("{outcome}: {} consumer{plural} confirmed", report.confirmed)];
-    lines.extend(report.unconfirmed.iter().map(|consumer| format!("Told, but cannot confirm: {}", name(consumer))));
-    lines.extend(report.stragglers.iter().map(|consumer| format!("Straggler, may still call: {}", name(consumer))));
-    lines
-}

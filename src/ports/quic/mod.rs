@@ -2,6 +2,7 @@
 
 mod drain;
 mod feeds;
+mod operator;
 mod session;
 
 use std::io;
@@ -116,6 +117,8 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
         Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
         Purpose::Drain(request) => drain::serve(stream, &backend, member, caller, request).await,
+        Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
+        Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

@@ -3,17 +3,27 @@
 mod model;
 
 use bytes::Bytes;
+use rollcall_sdk::dubbo::Root;
 use rollcall_sdk::model::{NodeKind, Operation, Zxid};
 use rollcall_sdk::wire::{self, Delta, EntryId, FeedMessage, Topic};
 use rollcall_sdk::{Acl, Cause, Permissions};
 
-use super::feed::{Feed, Update};
+use super::feed::{Feed, Source, Update};
 use super::*;
 use crate::state::tests::{Held, Machine, caller, create_with, delete, set_acl};
 use crate::state::{Action, ChangeKind, Identity};
 
 const FEED: FeedId = FeedId(1);
 const STOCK: &str = "/dubbo/stock/providers";
+
+fn topics() -> [Topic; 3] {
+    let consumer = Topic::Providers { service: "stock".into(), application: None };
+    [consumer, Topic::Service("stock".into()), Topic::Everything]
+}
+
+fn pull(feed: &mut Feed, state: &State, journal: &mut Journal) -> Option<Update> {
+    feed.pull(FEED, &mut Source { caller: &caller(&[]), state, derived: &Default::default(), journal })
+}
 
 fn register(path: &str) -> Operation {
     create_with(path, |create| (create.kind, create.parents, create.replace) = (NodeKind::Ephemeral, true, true))
@@ -59,13 +69,13 @@ impl Bench {
 
     /// A consumer's feed that has had its first list.
     fn subscribe(&mut self) -> Feed {
-        let mut feed = Feed::new(&Topic::Providers("stock".into()), None);
+        let mut feed = Feed::new(&Root::default(), &topics()[0], None);
         self.pull(&mut feed).unwrap();
         feed
     }
 
     fn pull(&mut self, feed: &mut Feed) -> Option<Update> {
-        feed.pull(FEED, &caller(&[]), &self.machine.state, &mut self.journal)
+        pull(feed, &self.machine.state, &mut self.journal)
     }
 
     fn only_frame(&mut self, feed: &mut Feed) -> Bytes {
@@ -155,10 +165,10 @@ fn a_feed_that_asked_for_a_zxid_is_told_when_it_is_reached() {
 
 #[test]
 fn no_topic_hints_at_changes_in_a_directory_that_may_not_be_read() {
-    for topic in [Topic::Providers("stock".into()), Topic::Service("stock".into()), Topic::Everything] {
+    for topic in topics() {
         let mut bench = Bench::with_providers(["a"]);
         bench.write([set_acl(STOCK, [Acl::anyone(Permissions::CREATE)])]);
-        let mut feed = Feed::new(&topic, None);
+        let mut feed = Feed::new(&Root::default(), &topic, None);
         bench.pull(&mut feed).unwrap();
         bench.write([register(&format!("{STOCK}/b")), delete(&format!("{STOCK}/a"))]);
         assert!(bench.pull(&mut feed).is_none(), "{topic:?}");

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use rollcall_sdk::dubbo;
+use rollcall_sdk::wire::{List, Renewed};
 
 use super::*;
 
@@ -47,14 +47,15 @@ struct Subscriber {
 impl Subscriber {
     fn receive(&mut self, update: Update, moment: &Moment) {
         self.denied = matches!(update.header, FeedMessage::Denied { .. });
-        let FeedMessage::Update { zxid, complete, deltas, .. } = update.header else { return };
+        let FeedMessage::Update { zxid, renewed, deltas, .. } = update.header else { return };
         assert!(self.position.replace(zxid) <= Some(zxid), "it moved backwards");
         assert_eq!(deltas as usize, update.deltas.len());
         let mut named = BTreeSet::new();
         self.last_frames = frames(update);
         for frame in &self.last_frames {
             let delta: Delta = wire::decode(frame).unwrap();
-            let directory = dubbo::Root::default().directory(delta.service, delta.category);
+            let List::Side(category) = delta.list else { continue };
+let directory = Root::default().directory(delta.service, category);
             for (id, cause) in delta.removed.iter().filter(|_| delta.service != "noise") {
                 assert_eq!(moment.causes.get(&(directory.clone(), *id)), Some(cause));
             }
@@ -63,19 +64,19 @@ impl Subscriber {
             self.entries.extend(delta.added.iter().map(|name| (directory.clone(), name.to_string())));
             named.insert(directory);
         }
-        self.entries.retain(|(directory, _)| !complete || named.contains(directory));
+        self.entries.retain(|(directory, _)| renewed != Renewed::Everything || named.contains(directory));
     }
 
     fn assert_agrees_with(&self, state: &State) {
         let followed = match self.topic {
-            Topic::Providers(_) => &DIRECTORIES[..1],
+            Topic::Providers { .. } => &DIRECTORIES[..1],
             Topic::Service(_) => &DIRECTORIES[..2],
             Topic::Everything => &DIRECTORIES,
         };
         let (readable, hidden): (Vec<_>, Vec<_>) = (followed.iter())
             .filter_map(|directory| Some((directory, state.tree().get(directory)?)))
             .partition(|(_, node)| caller(&[]).may(Permissions::READ, node.acl()));
-        assert_eq!(self.denied, matches!(self.topic, Topic::Providers(_)) && !hidden.is_empty());
+        assert_eq!(self.denied, matches!(self.topic, Topic::Providers { .. }) && !hidden.is_empty());
         let expected = (readable.into_iter())
             .flat_map(|(directory, node)| node.children().names().map(|name| (directory.to_string(), name.into())));
         if !self.denied {
@@ -96,12 +97,12 @@ impl World {
     fn new(seed: u64) -> World {
         let (mut machine, _) = Machine::new();
         let writer = machine.open(&[Identity::Operator]);
-        let topics = [Topic::Providers("stock".into()), Topic::Service("stock".into()), Topic::Everything];
+        let topics = topics();
         let subscribers = topics.iter().cycle().zip(0..6).map(|(topic, number)| Subscriber {
             id: (StreamId(number), FEED),
             topic: topic.clone(),
             member: 0,
-            feed: Feed::new(topic, None),
+            feed: Feed::new(&Root::default(), topic, None),
             marked: true,
             position: None,
             entries: Entries::new(),
@@ -179,7 +180,7 @@ impl World {
             self.members[subscriber.member].journal.unfollow(directory.clone(), subscriber.id);
             self.members[member].journal.follow(directory, subscriber.id);
         }
-        subscriber.feed = Feed::new(&subscriber.topic, subscriber.position);
+        subscriber.feed = Feed::new(&Root::default(), &subscriber.topic, subscriber.position);
         (subscriber.member, subscriber.marked) = (member, true);
     }
 
@@ -189,7 +190,7 @@ impl World {
         let moment = &self.history[member.applied];
         let state = &moment.machine.state;
         if subscriber.marked {
-            if let Some(update) = subscriber.feed.pull(FEED, &caller(&[]), state, &mut member.journal) {
+            if let Some(update) = pull(&mut subscriber.feed, state, &mut member.journal) {
                 subscriber.receive(update, moment);
             }
             subscriber.marked = subscriber.position > Some(state.zxid());

@@ -1,0 +1,41 @@
+//! Orders, and questions about the history.
+
+use std::io;
+use std::sync::Arc;
+
+use rollcall_sdk::dubbo::Root;
+use rollcall_sdk::wire::{self, HistoryQuery, Order, OrderError};
+
+use super::Stream;
+use crate::ports::Backend;
+use crate::service::Member;
+use crate::state::Caller;
+
+pub(super) async fn order(mut stream: Stream, backend: &Backend, member: &Arc<Member>, caller: Caller, order: Order) -> io::Result<()> {
+    if let Err(refusal) = member.catch_up().await {
+        return stream.refuse(refusal).await;
+    }
+    stream.greet(Ok(())).await?;
+    let receipt = match backend.takes_orders_from(&caller) {
+        true => backend.registry.carry_out(member, &caller, order).await,
+        false => Err(OrderError::NotOperator),
+    };
+    wire::send(&mut stream.writer, &receipt).await
+}
+
+pub(super) async fn history(
+    mut stream: Stream,
+    backend: &Backend,
+    member: &Member,
+    caller: Caller,
+    (root, query): (Root, HistoryQuery),
+) -> io::Result<()> {
+    stream.greet(Ok(())).await?;
+    // It is most wanted in an outage, so a member with no quorum tells what it has.
+    if member.is_serving() {
+        let _ = member.catch_up().await;
+    }
+    let catalog = backend.registry.catalog(member);
+    let frame = tokio::task::spawn_blocking(move || wire::frame(&catalog.history(&root, &query, &caller))).await?;
+    Ok(stream.writer.write_chunk(frame.into()).await?)
+}

@@ -1,0 +1,67 @@
+//! Lists that the tree only implies: each service's rules, and its providers that are registered only as instances.
+//!
+//! They change in step with the tree, and their changes go into the journal as those of a directory do.
+
+mod instances;
+mod rules;
+mod store;
+
+use rollcall_sdk::dubbo::{self, Category, InstanceNode, rules::is_rule};
+use rollcall_sdk::model::Path;
+
+pub(super) use store::Lists;
+
+use super::journal::Journal;
+use crate::state::{Change, ChangeKind, State};
+use instances::Instances;
+use rules::RuleIndex;
+use store::{Editor, Store};
+
+#[derive(Default)]
+pub(super) struct Derived {
+    store: Store,
+    rules: RuleIndex,
+    instances: Instances,
+}
+
+impl Derived {
+    pub fn of(state: &State) -> Derived {
+        let (mut derived, mut unread) = (Derived::default(), Journal::default());
+        let children = |path: &str| state.tree().get(path).into_iter().flat_map(|node| node.children().paths());
+        for path in children("/").flat_map(|top| children(top)).flat_map(|second| children(second)) {
+            derived.note(state, path, ChangeKind::Created, &mut unread);
+            if matches!(path.name(), "configurators" | "routers" | "dubbo") {
+                children(path).for_each(|rule| derived.note(state, rule, ChangeKind::Created, &mut unread));
+            }
+        }
+        derived
+    }
+
+    pub fn lists(&self) -> &Lists {
+        &self.store.lists
+    }
+
+    pub fn observe(&mut self, state: &State, change: &Change, journal: &mut Journal) {
+        self.note(state, &change.path, change.kind, journal);
+    }
+
+    fn note(&mut self, state: &State, path: &Path, kind: ChangeKind, journal: &mut Journal) {
+        let Some(parent) = path.parent() else { return };
+        let editor = &mut Editor { store: &mut self.store, journal, state };
+        match dubbo::parse_directory(parent) {
+            Some((_, Category::Providers)) if kind == ChangeKind::Created => {
+                self.instances.provider_arrived(editor, path);
+                self.rules.provider_arrived(editor, path);
+            }
+            Some(_) => {}
+            None if is_rule(path) => self.rules.rule_changed(editor, path),
+            None => {
+                let arrivals = match InstanceNode::at(path) {
+                    Some(node) => self.instances.instance_changed(editor, path, &node, kind),
+                    None => self.instances.metadata_changed(editor, path),
+                };
+                arrivals.iter().for_each(|entry| self.rules.provider_arrived(editor, entry));
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Answers questions about the history.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use ahash::AHashMap;
+use rollcall_sdk::dubbo::{Category, Root};
+use rollcall_sdk::model::Permissions;
+use rollcall_sdk::wire::{HistoryEvent, HistoryQuery, Subject, SubjectKind};
+use rollcall_sdk::ServiceUrl;
+
+use super::Catalog;
+use crate::state::{Caller, Label, Record, Shelf};
+
+/// The owner and the shelf; none for the cluster.
+type Place = Option<(String, Shelf)>;
+
+impl Catalog {
+    /// Leaves out the events of directories that the caller may not read.
+    pub fn history(&self, root: &Root, query: &HistoryQuery, caller: &Caller) -> Vec<HistoryEvent> {
+        let applications = query.service.as_ref().map(|service| self.applications(root, service));
+        let wanted_place = |label: &Label| -> Option<Place> {
+            let Some((its_root, owner, shelf)) = label.place() else { return Some(None) };
+            let (is_service, directory) = match shelf {
+                Shelf::Side(category) => (true, root.directory(&owner, category)),
+                Shelf::Orders | Shelf::Rules => (true, root.directory(&owner, Category::Providers)),
+                Shelf::Instances => (false, root.instances(&owner)),
+                Shelf::ApplicationRules => (false, root.rules()),
+            };
+            let is_asked_for = match is_service {
+                true => query.service.as_ref().is_none_or(|service| *service == owner),
+                false => applications.as_ref().is_none_or(|names| names.contains(owner.as_str())),
+            };
+            let is_readable = self.state.tree().get(&directory).is_none_or(|node| caller.may(Permissions::READ, node.acl()));
+            (its_root == *root && is_asked_for && is_readable).then_some(Some((owner, shelf)))
+        };
+        let mut places = AHashMap::new();
+        let records = self.state.history().records().skip_while(|record| {
+            query.before.is_some_and(|before| record.number >= before)
+                || query.until.is_some_and(|until| time_of(record) > until)
+        });
+        let events = records.take_while(|record| query.since.is_none_or(|since| time_of(record) >= since)).filter_map(|record| {
+            let place = places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
+            Some(event(record, root, place)).filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
+        });
+        let mut events: Vec<_> = events.take(query.limit.unwrap_or(usize::MAX)).collect();
+        events.reverse();
+        events
+    }
+}
+
+fn time_of(record: &Record) -> SystemTime {
+    UNIX_EPOCH + Duration::from_millis(record.time.unsigned_abs())
+}
+
+fn event(record: &Record, root: &Root, place: &Place) -> HistoryEvent {
+    HistoryEvent {
+        number: record.number,
+        time: time_of(record),
+        root: place.as_ref().map(|_| root.clone()),
+        subject: place.as_ref().map(|(owner, shelf)| subject(owner, *shelf, record.label.name())).unwrap_or_default(),
+        happening: record.happening,
+        client: record.actor.address,
+        by: record.actor.name.as_deref().map(Into::into),
+    }
+}
+
+fn subject(owner: &str, shelf: Shelf, name: &str) -> Subject {
+    let (owner, text) = (Some(owner.to_owned()), Some(name.to_owned()));
+    let of = |kind| Subject { kind, ..Subject::default() };
+    match shelf {
+        Shelf::Orders => Subject { service: owner, address: text, ..of(SubjectKind::Provider) },
+        Shelf::Rules => Subject { service: owner, rule: text, ..of(SubjectKind::Rule) },
+        Shelf::ApplicationRules => Subject { application: owner, rule: text, ..of(SubjectKind::Rule) },
+        Shelf::Instances => Subject { application: owner, address: text, ..of(SubjectKind::Instance) },
+        Shelf::Side(category) => {
+            let url = ServiceUrl::from_node_name(name).ok();
+            let part = |part: fn(&ServiceUrl) -> Option<&str>| url.as_ref().and_then(part).map(String::from);
+            Subject {
+                service: owner,
+                application: part(ServiceUrl::application),
+                address: url.as_ref().map(ServiceUrl::address),
+                group: part(ServiceUrl::group),
+                version: part(ServiceUrl::version),
+                ..of(if category == Category::Providers { SubjectKind::Provider } else { SubjectKind::Consumer })
+            }
+        }
+    }
+}
+
+/// `wanted` is `host:port` or a host.
+fn involves(event: &HistoryEvent, wanted: &str) -> bool {
+    let bare = wanted.trim_matches(['[', ']']);
+    let host = |address: &'_ str| rollcall_sdk::net::host_of(address).trim_matches(['[', ']']) == bare;
+    event.subject.address.as_deref().is_some_and(|address| address == wanted || host(address))
+        || event.client.is_some_and(|client| bare.parse() == Ok(client))
+}
