@@ -17,7 +17,7 @@ const DEFAULT_APPLICATIONS: &str = "/services";
 pub(super) const MAX_SERVICE_BYTES: usize = 1024;
 
 /// Children of a root in which Dubbo keeps other things than services.
-const RESERVED: [&str; 3] = ["config", "mapping", "metadata"];
+pub(super) const RESERVED: [&str; 3] = ["config", "mapping", "metadata"];
 /// Names that are no path segment, and the one with which Dubbo subscribes to every service.
 const UNUSABLE: [&str; 3] = [".", "..", "*"];
 
@@ -146,7 +146,7 @@ impl fmt::Display for Root {
     }
 }
 
-fn split_root(path: &str) -> Option<(&str, &str)> {
+pub(super) fn split_root(path: &str) -> Option<(&str, &str)> {
     let (name, rest) = path.strip_prefix('/')?.split_once('/')?;
     (!name.is_empty() && !rest.is_empty()).then(|| (&path[..=name.len()], rest))
 }

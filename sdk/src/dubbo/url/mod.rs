@@ -156,11 +156,16 @@ impl ServiceUrl {
     pub fn with_param(&self, key: impl Into<String>, value: impl Into<String>) -> Result<Self, UrlError> {
         let (key, value) = (key.into(), value.into());
         check_param(&key, &value)?;
-        let url = Self(Arc::new(Syntax::join(self.0.head(), self.params().chain([(&*key, &*value)]))));
+        let url = self.with_checked_params([(&*key, &*value)]);
         if url.service() != self.service() {
             check_written_service(url.service())?;
         }
         Ok(url)
+    }
+
+    /// Adds or replaces parameters that have passed [`check_param`]. Of two with one key, the later wins.
+    pub(crate) fn with_checked_params<'a>(&'a self, params: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self(Arc::new(Syntax::join(self.0.head(), self.params().chain(params))))
     }
 
     /// The text for logs and screens: the password and parameters such as `token` show as `***`, and control
