@@ -54,4 +54,7 @@ pub use net::TlsError;
 pub use session::{ConnectionState, Notice};
 pub use status::cluster_status;
 pub use tree::Client;
-pub use wire::{Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, OrderError, Subject, SubjectKind, MemberReport, MemberRole, MemberStatus};
+pub use wire::{
+    Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, MemberReport,
+    MemberRole, MemberStatus, OrderError, Subject, SubjectKind,
+};

@@ -70,7 +70,7 @@ pub enum ClientCommand {
         format: Format,
     },
     /// Show who came and left, and why, and how rules changed
-    History(HistoryArgs),
+    History(Box<HistoryArgs>),
     #[command(flatten)]
     Order(OrderCommand),
     /// Look at the cluster itself

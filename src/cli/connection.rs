@@ -65,7 +65,11 @@ pub async fn visit<T>(config: Config, work: impl AsyncFnOnce(Registry) -> Result
     visit_until(config, std::future::pending(), work).await
 }
 
-async fn visit_until<T>(config: Config, stop: impl Future<Output = T>, work: impl AsyncFnOnce(Registry) -> Result<T>) -> Result<T> {
+async fn visit_until<T>(
+    config: Config,
+    stop: impl Future<Output = T>,
+    work: impl AsyncFnOnce(Registry) -> Result<T>,
+) -> Result<T> {
     let mut connected = None;
     let connect_and_work = async {
         let registry = connected.insert(Registry::connect(config.connect_timeout(CONNECT_TIMEOUT)).await?);

@@ -34,7 +34,9 @@ impl Event {
         let vanished = changed.iter().filter(|(place, _)| !returned.contains(place));
         let vanished: Vec<_> = vanished.map(|(_, entry)| Event::Left(entry.clone(), Cause::Unknown)).collect();
         let departures = left.into_iter().map(|gone| Event::Left(gone.item, gone.cause)).chain(vanished);
-        let arrival = move |entry| if changed.contains_key(&place(&entry)) { Event::Changed(entry) } else { Event::Arrived(entry) };
+        let arrival = move |entry| {
+            if changed.contains_key(&place(&entry)) { Event::Changed(entry) } else { Event::Arrived(entry) }
+        };
         let staleness = (update.stale != was_stale).then(|| Event::staleness(update.stale));
         departures.chain(update.added.into_iter().map(arrival)).chain(staleness)
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use clap::Args;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned, civil};
+use jiff::{Timestamp, ZonedDateTime, civil};
 use rollcall_sdk::{Config, Happening, HistoryEvent, HistoryQuery, Subject, SubjectKind};
 use serde::Serialize;
 
@@ -43,13 +43,15 @@ pub struct HistoryArgs {
 }
 
 fn time(text: &str) -> std::result::Result<SystemTime, &'static str> {
-    let time = time_seen_from(text.trim(), &Zoned::now()).filter(|time| *time >= Timestamp::UNIX_EPOCH + AROUND);
-    time.map(Into::into).ok_or("expected a time such as 90m, 03:12, '2027-01-02 03:12' or 2027-01-02T03:12:00Z")
+    let time =
+        time_seen_from(text.trim(), &ZonedDateTime::now()).filter(|time| *time >= Timestamp::UNIX_EPOCH + AROUND);
+    time.and_then(|time| time.try_into().ok())
+        .ok_or("expected a time such as 90m, 03:12, '2027-01-02 03:12' or 2027-01-02T03:12:00Z")
 }
 
-fn time_seen_from(text: &str, now: &Zoned) -> Option<Timestamp> {
+fn time_seen_from(text: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let ago = || now.timestamp().checked_sub(humantime::parse_duration(text.trim_end_matches(" ago")).ok()?).ok();
-    let local = |time: civil::DateTime| Some(time.to_zoned(now.time_zone().clone()).ok()?.timestamp());
+    let local = |time: civil::DateTime| Some(time.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp());
     let time_of_day = || {
         let time: civil::Time = format!("{text:0>5}").parse().ok().filter(|_| text.contains(':'))?;
         local(if time <= now.time() { now.date() } else { now.date().yesterday().ok()? }.to_datetime(time))
@@ -57,7 +59,10 @@ fn time_seen_from(text: &str, now: &Zoned) -> Option<Timestamp> {
     ago().or_else(|| text.parse().ok()).or_else(|| local(text.parse().ok()?)).or_else(time_of_day)
 }
 
-pub async fn run(config: Config, HistoryArgs { service, address, at, since, until, limit, format }: HistoryArgs) -> Result<()> {
+pub async fn run(
+    config: Config,
+    HistoryArgs { service, address, at, since, until, limit, format }: HistoryArgs,
+) -> Result<()> {
     let (since, until) = at.map_or((since, until), |at| (Some(at - AROUND), Some(at + AROUND)));
     // One more than is shown tells whether there are more.
     let asked = (limit > 0).then(|| limit.saturating_add(1));
@@ -103,13 +108,23 @@ impl Row {
             Happening::Left(cause) => ("left".into(), Some(cause.to_string())),
             other => (other.to_string(), None),
         };
-        let (client, by, happened) = (client.map(|client| client.to_string()), by.as_deref().map(printable), (time, happening));
-        Row { number, time: humantime::format_rfc3339_millis(time).to_string(), subject, event, cause, client, by, happened }
+        let (client, by, happened) =
+            (client.map(|client| client.to_string()), by.as_deref().map(printable), (time, happening));
+        Row {
+            number,
+            time: humantime::format_rfc3339_millis(time).to_string(),
+            subject,
+            event,
+            cause,
+            client,
+            by,
+            happened,
+        }
     }
 
     fn cells(&self, zone: &TimeZone) -> Vec<String> {
         let Subject { kind, service, application, address, group, version, rule } = &self.subject;
-        let time = Timestamp::try_from(self.happened.0).unwrap_or_default().to_zoned(zone.clone());
+        let time = Timestamp::try_from(self.happened.0).unwrap_or_default().to_zoned_datetime(zone.clone());
         let kind = match kind {
             SubjectKind::Provider => "provider",
             SubjectKind::Consumer => "consumer",
@@ -117,7 +132,8 @@ impl Row {
             SubjectKind::Rule => "rule",
             _ => "cluster",
         };
-        let words = |parts: &[&Option<String>]| parts.iter().filter_map(|part| part.as_deref()).collect::<Vec<_>>().join(" ");
+        let words =
+            |parts: &[&Option<String>]| parts.iter().filter_map(|part| part.as_deref()).collect::<Vec<_>>().join(" ");
         let cells = [
             time.strftime("%F %T%.3f%:z").to_string(),
             words(&[service]),
@@ -136,7 +152,7 @@ mod tests {
 
     #[test]
     fn times_are_read_as_people_say_them() {
-        let now: Zoned = "2027-01-02T10:00+08:00[+08:00]".parse().unwrap();
+        let now: ZonedDateTime = "2027-01-02T10:00+08:00[+08:00]".parse().unwrap();
         for (text, expected) in [
             ("90m", "2027-01-02T00:30:00Z"),
             ("1h ago", "2027-01-02T01:00:00Z"),

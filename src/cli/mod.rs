@@ -66,7 +66,7 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Providers(list) => listings::side(config, Category::Providers, list).await,
         ClientCommand::Consumers(list) => listings::side(config, Category::Consumers, list).await,
         ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
-        ClientCommand::History(arguments) => history::run(config, arguments).await,
+        ClientCommand::History(arguments) => history::run(config, *arguments).await,
         ClientCommand::Order(command) => return orders::run(config, command).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
     }?;

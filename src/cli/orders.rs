@@ -92,10 +92,14 @@ async fn carry_out(registry: &Registry, command: OrderCommand) -> Result<(Vec<St
         }
         OrderCommand::Expiry(ExpiryCommand::Pause { time }) => {
             registry.pause_expiry(time).await?;
-            format!("No session expires for {}; `rollcall expiry resume` ends that early", humantime::format_duration(time))
+            format!(
+                "No session expires for {}; `rollcall expiry resume` ends that early",
+                humantime::format_duration(time)
+            )
         }
         OrderCommand::Expiry(ExpiryCommand::Resume) => {
-            if registry.pause_expiry(Duration::ZERO).await? { "Sessions expire again" } else { "Expiry was not paused" }.into()
+            if registry.pause_expiry(Duration::ZERO).await? { "Sessions expire again" } else { "Expiry was not paused" }
+                .into()
         }
     };
     Ok((vec![line], ExitCode::SUCCESS))

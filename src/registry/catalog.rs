@@ -31,7 +31,9 @@ impl Catalog {
         let path = lists::path(root, service, list);
         match self.state.tree().get(&path) {
             _ if !matches!(list, List::Side(_)) => Ok(self.derived.readable(&path, caller)),
-            Some(directory) => caller.require(Permissions::READ, directory.acl()).map(|()| directory.children().clone()),
+            Some(directory) => {
+                caller.require(Permissions::READ, directory.acl()).map(|()| directory.children().clone())
+            }
             None => Ok(Children::default()),
         }
     }
@@ -47,7 +49,8 @@ impl Catalog {
         let mut broken = Vec::new();
         let entries = self.derived.readable(&lists::path(root, service, List::Rules), caller);
         let nodes = entries.names().filter_map(List::read_rule_entry);
-        let rules = nodes.filter_map(|(path, data)| Rule::parse(&path, &data).map_err(|why| broken.push((path, why))).ok());
+        let rules =
+            nodes.filter_map(|(path, data)| Rule::parse(&path, &data).map_err(|why| broken.push((path, why))).ok());
         (rules.collect(), broken)
     }
 
@@ -60,11 +63,13 @@ impl Catalog {
     /// The nodes by which application-level consumers of a service find it at an address.
     pub fn instances_at(&self, root: &Root, service: &str, address: &str) -> Vec<Path> {
         let tree = self.state.tree();
-        let directories = self.applications(root, service).into_iter().filter_map(|name| tree.get(&root.instances(name)));
+        let directories =
+            self.applications(root, service).into_iter().filter_map(|name| tree.get(&root.instances(name)));
         let host = address.rsplit_once(':').map(|(host, _)| host);
         let serves_there = |path: &&Path| {
             // A node is named for only one of its ports.
-            let node = InstanceNode::at(path).filter(|node| node.address.rsplit_once(':').map(|(host, _)| host) == host)?;
+            let node =
+                InstanceNode::at(path).filter(|node| node.address.rsplit_once(':').map(|(host, _)| host) == host)?;
             let instance = Instance::parse(tree.get(path)?.data()?).ok()?;
             let revision = tree.get(&root.revision(node.application, instance.revision.as_ref()?));
             let exports = revision.and_then(|revision| dubbo::Export::of_revision(revision.data()?).ok());

@@ -3,9 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use rollcall_sdk::Cause;
 use rollcall_sdk::model::Path;
 use rollcall_sdk::wire::{self, Delta, EntryId, List};
-use rollcall_sdk::Cause;
 
 use super::lists;
 use crate::state::Children;
@@ -43,8 +43,7 @@ impl SharedDelta {
         let size =
             added.iter().map(|name| name.len() + 5).sum::<usize>() + 32 * self.removed.len() + self.service.len();
         let mut frame = Vec::with_capacity(size + 64);
-        let delta =
-            Delta { service: &self.service, list: self.list, complete, added, removed: self.removed.clone() };
+        let delta = Delta { service: &self.service, list: self.list, complete, added, removed: self.removed.clone() };
         wire::encode_frame(&mut frame, &delta);
         frame
     }

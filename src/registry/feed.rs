@@ -13,7 +13,8 @@ use super::journal::Journal;
 use super::lists;
 use crate::state::{Caller, Node, State};
 
-const MONITORED: [List; 4] = [List::Side(Category::Providers), List::Side(Category::Consumers), List::Instances, List::Rules];
+const MONITORED: [List; 4] =
+    [List::Side(Category::Providers), List::Side(Category::Consumers), List::Instances, List::Rules];
 
 /// How many lists one pull may look at, since it holds the lock on the state.
 pub(super) const PULL_BUDGET: usize = 256;
@@ -66,7 +67,10 @@ impl Feed {
             Topic::Providers { service, application } => {
                 let own_rules = application.iter().map(|name| lists::path(root, name, List::ApplicationRules));
                 let derived = [List::Instances, List::Rules].map(|list| lists::path(root, service, list));
-                Scope::Providers(root.directory(service, Category::Providers).into(), own_rules.chain(derived).collect())
+                Scope::Providers(
+                    root.directory(service, Category::Providers).into(),
+                    own_rules.chain(derived).collect(),
+                )
             }
             Topic::Service(service) => Scope::Service(MONITORED.map(|list| (lists::path(root, service, list), list))),
             Topic::Everything => Scope::Everything(root.clone()),
@@ -140,7 +144,11 @@ impl Feed {
                 // The journal forgets, but a directory remembers when its children last changed.
                 let unchanged = node.zip(since).is_some_and(|(node, since)| node.stat().pzxid <= since);
                 let providers = (!unchanged).then(|| source.journal.delta(path, node.map(Node::children), since));
-                derived.iter().filter_map(|list| source.derived(list, derived_since)).chain(providers.flatten()).collect()
+                derived
+                    .iter()
+                    .filter_map(|list| source.derived(list, derived_since))
+                    .chain(providers.flatten())
+                    .collect()
             }
             Scope::Service(lists) => source.monitored(lists.iter().cloned(), since, derived_since),
             Scope::Everything(root) => {
@@ -150,7 +158,8 @@ impl Feed {
                 });
                 paths.extend(source.derived.paths().take_while(|_| derived_since.is_none()).cloned());
                 let paths = paths.into_iter().filter(|path| lists::is_under(root, path));
-                let lists = paths.filter_map(|path| Some((lists::parse(&path)?.2, path)).map(|(list, path)| (path, list)));
+                let lists =
+                    paths.filter_map(|path| Some((lists::parse(&path)?.2, path)).map(|(list, path)| (path, list)));
                 source.monitored(lists.filter(|(_, list)| MONITORED.contains(list)), since, derived_since)
             }
         };

@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ahash::AHashMap;
+use rollcall_sdk::ServiceUrl;
 use rollcall_sdk::dubbo::{Category, Root};
 use rollcall_sdk::model::Permissions;
 use rollcall_sdk::wire::{HistoryEvent, HistoryQuery, Subject, SubjectKind};
-use rollcall_sdk::ServiceUrl;
 
 use super::Catalog;
 use crate::state::{Caller, Label, Record, Shelf};
@@ -30,7 +30,8 @@ impl Catalog {
                 true => query.service.as_ref().is_none_or(|service| *service == owner),
                 false => applications.as_ref().is_none_or(|names| names.contains(owner.as_str())),
             };
-            let is_readable = self.state.tree().get(&directory).is_none_or(|node| caller.may(Permissions::READ, node.acl()));
+            let is_readable =
+                self.state.tree().get(&directory).is_none_or(|node| caller.may(Permissions::READ, node.acl()));
             (its_root == *root && is_asked_for && is_readable).then_some(Some((owner, shelf)))
         };
         let mut places = AHashMap::new();
@@ -38,10 +39,14 @@ impl Catalog {
             query.before.is_some_and(|before| record.number >= before)
                 || query.until.is_some_and(|until| time_of(record) > until)
         });
-        let events = records.take_while(|record| query.since.is_none_or(|since| time_of(record) >= since)).filter_map(|record| {
-            let place = places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
-            Some(event(record, root, place)).filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
-        });
+        let events = records.take_while(|record| query.since.is_none_or(|since| time_of(record) >= since)).filter_map(
+            |record| {
+                let place =
+                    places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
+                Some(event(record, root, place))
+                    .filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
+            },
+        );
         let mut events: Vec<_> = events.take(query.limit.unwrap_or(usize::MAX)).collect();
         events.reverse();
         events

@@ -132,7 +132,8 @@ impl Journal {
     pub fn record_entry(&mut self, zxid: Zxid, entry: &Path, cause: Option<Cause>) {
         let Some((list, name)) = entry.split_last() else { return };
         let id = EntryId::of(name);
-        let happening = cause.map_or_else(|| Happening::Added(id, entry.clone()), |cause| Happening::Removed(id, cause));
+        let happening =
+            cause.map_or_else(|| Happening::Added(id, entry.clone()), |cause| Happening::Removed(id, cause));
         self.append(zxid, list, happening);
     }
 
@@ -195,7 +196,8 @@ impl Journal {
     }
 
     pub fn has_changed_after(&self, path: &Path, since: Zxid) -> bool {
-        let last_change = |directory: &Directory| directory.records.back().map(|(zxid, _)| *zxid).max(Some(directory.complete_after));
+        let last_change =
+            |directory: &Directory| directory.records.back().map(|(zxid, _)| *zxid).max(Some(directory.complete_after));
         Some(since) < self.directories.get(path).map_or(Some(self.complete_after), last_change)
     }
 

@@ -146,7 +146,8 @@ impl State {
         // Most writes are a session's own comings and goings, for which a name is not worth its memory.
         let is_own_affair = order.is_none() && made.iter().all(|change| change.owner == Some(id));
         let (attachment, actor) = (session.holder.attachment, session.holder.caller.actor(!is_own_affair));
-        let returned: Vec<_> = made.iter().filter(|change| session.is_drained(change)).map(|change| change.path.clone()).collect();
+        let returned: Vec<_> =
+            made.iter().filter(|change| session.is_drained(change)).map(|change| change.path.clone()).collect();
         session.record(result);
         match order {
             None => self.chronicle(made, &actor),

@@ -22,7 +22,14 @@ pub struct Session {
 
 impl Session {
     pub(super) fn new(password: Password, holder: Holder) -> Self {
-        Session { password, holder, first_kept: 0, outcomes: VecDeque::new(), drained: Vec::new(), ephemerals: Map::default() }
+        Session {
+            password,
+            holder,
+            first_kept: 0,
+            outcomes: VecDeque::new(),
+            drained: Vec::new(),
+            ephemerals: Map::default(),
+        }
     }
 
     pub fn next_write(&self) -> u64 {

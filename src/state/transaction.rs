@@ -145,7 +145,13 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    fn delete(&mut self, path: &Path, version: Option<i32>, only_if_owned: bool, cause: Option<Cause>) -> Result<Stat, NodeError> {
+    fn delete(
+        &mut self,
+        path: &Path,
+        version: Option<i32>,
+        only_if_owned: bool,
+        cause: Option<Cause>,
+    ) -> Result<Stat, NodeError> {
         let parent_path = unchecked_parent(path)?;
         if BUILT_IN.contains(&path.as_str()) {
             return Err(NodeError::BuiltIn);

@@ -41,7 +41,7 @@ async fn with_the_cluster_down_a_list_is_kept_and_stale_until_it_is_back() {
     assert!(!list.is_stale());
     let mut changes = later_changes(&list).await;
     let mut next = async || within("an update", changes.next()).await.unwrap();
-    let only = |stale| rollcall_sdk::Update { added: vec![], removed: vec![], stale };
+    let only = |stale| rollcall_sdk::Update { last_resort: false, added: vec![], removed: vec![], stale };
 
     cluster.kill_all();
     assert_eq!(next().await, only(true));

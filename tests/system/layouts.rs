@@ -16,7 +16,8 @@ fn instance_node(host: usize) -> String {
 async fn add_instance(client: &Client, host: usize, revision: &str) {
     let metadata = json!({"dubbo.endpoints": r#"[{"port":20880,"protocol":"dubbo"}]"#,
         "dubbo.metadata.revision": revision, "timestamp": STARTED.to_string()});
-    let data = json!({"name": "stock", "address": format!("10.0.0.{host}"), "port": 20880, "payload": {"metadata": metadata}});
+    let data =
+        json!({"name": "stock", "address": format!("10.0.0.{host}"), "port": 20880, "payload": {"metadata": metadata}});
     client.create(instance_node(host)).data(data.to_string()).ephemeral().parents().await.unwrap();
 }
 
@@ -49,7 +50,8 @@ async fn both_layouts_are_joined_and_an_instance_counts_once() {
     until_listed(&[1, 2, 3]).await;
 
     // A revision's node, where there is one, overrules the definitions.
-    let export = json!({"name": STOCK, "version": "2.0.0", "protocol": "dubbo", "port": 20880, "params": {"weight": "5"}});
+    let export =
+        json!({"name": STOCK, "version": "2.0.0", "protocol": "dubbo", "port": 20880, "params": {"weight": "5"}});
     put(&java, "/dubbo/metadata/stock/remote", json!({"services": {"key": export}})).await;
     until_listed(&[1, 2]).await;
     let table = "ADDRESS         APPLICATION  GROUP  VERSION  PROTOCOL  WEIGHT  STATE\n\
@@ -120,7 +122,8 @@ async fn another_root_is_a_registry_of_its_own() {
     let staging = Registry::connect(cluster.config().root("staging".parse().unwrap())).await.unwrap();
     let usual = cluster.registry().await;
     let mut monitor = usual.monitor().await.unwrap();
-    let (first, _second, _third) = tokio::join!(provide_stock(&staging, 1), provide_stock(&staging, 2), provide_stock(&usual, 3));
+    let (first, _second, _third) =
+        tokio::join!(provide_stock(&staging, 1), provide_stock(&staging, 2), provide_stock(&usual, 3));
     let (list, usual_list) = (consume_stock(&staging).await, consume_stock(&usual).await);
     assert!(lists(&list, &[1, 2]) && lists(&usual_list, &[3]));
     assert!(usual.client().exists(stock_node(1).replacen("dubbo", "staging", 1)).await.unwrap().is_some());

@@ -17,7 +17,9 @@ async fn behind(routes: &Routes, numbers: &[usize]) -> Vec<Provider> {
 async fn departures(registry: &Registry) -> Vec<Cause> {
     let events = registry.history(HistoryQuery::default()).await.unwrap().into_iter();
     let of_providers = events.filter(|event| event.subject.kind == SubjectKind::Provider);
-    of_providers.filter_map(|event| if let Happening::Left(cause) = event.happening { Some(cause) } else { None }).collect()
+    of_providers
+        .filter_map(|event| if let Happening::Left(cause) = event.happening { Some(cause) } else { None })
+        .collect()
 }
 
 async fn until_last_resort(list: &Subscription, numbers: &[usize]) {

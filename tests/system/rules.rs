@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use rollcall::security::Role;
 use rollcall_sdk::{
-    Acl, Call, Cause, Error, Happening, HistoryQuery, Measure, OrderError, Permissions, Registry, ServiceUrl, Subscription,
+    Acl, Call, Cause, Error, Happening, HistoryQuery, Measure, OrderError, Permissions, Registry, ServiceUrl,
+    Subscription,
 };
 
 use crate::cli::{client, output};
@@ -45,14 +46,18 @@ async fn disable_and_weight_outlast_failover_and_restarts_and_leave_other_rules_
     let mut changes = later_changes(&list).await;
 
     let order = async |cluster: &Cluster, words: &str| output(client(cluster, words)).await;
-    assert_eq!(order(&cluster, "disable com.acme.Stock 10.0.0.1:20880").await, format!("{FIRST} of {STOCK} is now disabled\n"));
+    assert_eq!(
+        order(&cluster, "disable com.acme.Stock 10.0.0.1:20880").await,
+        format!("{FIRST} of {STOCK} is now disabled\n")
+    );
     assert_eq!(next_removals(&mut changes).await, [(stock_url(1), Cause::Rule)]);
     until_fresh_with(&wildcard, &[2]).await;
     assert!(registry.client().exists(rule_path("com.acme.Stock:*:*.condition-router")).await.unwrap().is_some());
     assert!(order(&cluster, "disable com.acme.Stock 10.0.0.1:20880").await.contains("was already"));
     order(&cluster, "weight com.acme.Stock 10.0.0.2:20880 7").await;
     let table = order(&cluster, "providers com.acme.Stock").await;
-    let states: Vec<_> = table.lines().skip(1).map(|line| line.split_whitespace().skip(5).collect::<String>()).collect();
+    let states: Vec<_> =
+        table.lines().skip(1).map(|line| line.split_whitespace().skip(5).collect::<String>()).collect();
     assert_eq!(states, ["100disabled", "7enabled", "100disabled"]);
 
     let leader = cluster.leader().await;
@@ -75,14 +80,23 @@ async fn rules_lapse_only_once_their_address_has_been_gone() {
     let registry = cluster.registry().await;
     let (first, _second) = tokio::join!(provide_stock(&registry, 1), provide_stock(&registry, 2));
     for address in ["10.0.0.2:20880", FIRST] {
-        assert!(registry.disable(STOCK, address).await.unwrap() && registry.set_weight(STOCK, address, Some(1)).await.unwrap());
+        assert!(
+            registry.disable(STOCK, address).await.unwrap()
+                && registry.set_weight(STOCK, address, Some(1)).await.unwrap()
+        );
     }
     first.unregister().await.unwrap();
     let history = async || registry.history(HistoryQuery::default()).await.unwrap();
     let lapse = Happening::Governed(Measure::Lapse);
-    let events = eventually("a lapse", async || Some(history().await).filter(|events| events.last().unwrap().happening == lapse)).await;
+    let events = eventually("a lapse", async || {
+        Some(history().await).filter(|events| events.last().unwrap().happening == lapse)
+    })
+    .await;
     let [.., left, lapsed] = &events[..] else { panic!("{events:?}") };
-    assert!(lapsed.time.duration_since(left.time).unwrap().as_millis() >= 900 && lapsed.subject.address == left.subject.address);
+    assert!(
+        lapsed.time.duration_since(left.time).unwrap().as_millis() >= 900
+            && lapsed.subject.address == left.subject.address
+    );
     let _newcomer = provide_stock(&registry, 1).await;
     assert_eq!(weights(&consume_stock(&registry).await), [(FIRST.into(), 100)]);
 }
@@ -108,7 +122,8 @@ async fn rules_of_services_and_of_applications_on_both_sides_route_each_call() {
     routes(["12", "12", "34"]).await;
     write_rule(&registry, "cart.condition-router", "conditions: ['method = put => host = 10.0.0.1']").await;
     routes(["12", "1", "34"]).await;
-    let legacy: ServiceUrl = "override://10.0.0.2:1/com.acme.Stock?category=configurators&disabled=true".parse().unwrap();
+    let legacy: ServiceUrl =
+        "override://10.0.0.2:1/com.acme.Stock?category=configurators&disabled=true".parse().unwrap();
     registry.client().create(format!("/dubbo/{STOCK}/configurators/{}", legacy.node_name())).parents().await.unwrap();
     routes(["1", "1", "34"]).await;
     registry.client().delete(rule_path("stock.tag-router")).await.unwrap();
@@ -154,9 +169,14 @@ async fn rules_reach_a_consumer_that_was_away_or_starts_from_its_cache() {
     let config = routes.config().cache_dir(cache.path());
     let away = Registry::connect(config.clone()).await.unwrap();
     let (list, mut monitor) = (consume_stock(&away).await, away.monitor().await.unwrap());
-    let providers_enabled = |added: Vec<rollcall_sdk::Entry>| added.iter().filter(|one| one.url.port().is_some() && one.url.is_enabled()).count();
+    let providers_enabled = |added: Vec<rollcall_sdk::Entry>| {
+        added.iter().filter(|one| one.url.port().is_some() && one.url.is_enabled()).count()
+    };
     assert_eq!(providers_enabled(monitor.next().await.unwrap().added), 1);
-    until("the cache", || std::fs::read_dir(cache.path()).unwrap().any(|file| file.unwrap().path().extension().is_some())).await;
+    until("the cache", || {
+        std::fs::read_dir(cache.path()).unwrap().any(|file| file.unwrap().path().extension().is_some())
+    })
+    .await;
     routes.cut();
     assert!(lists(&consume_stock(&Registry::connect(config).await.unwrap()).await, &[2]));
 
@@ -173,7 +193,8 @@ async fn rules_reach_a_consumer_that_was_away_or_starts_from_its_cache() {
 async fn on_a_secured_server_only_operators_give_orders_and_rules_keep_their_acls() {
     let authority = Authority::new();
     let cluster = authority.cluster(1).await;
-    let (registry, operator) = (cluster.registry().await, Registry::from(authority.client(&cluster, Role::Operator, "ops").await));
+    let (registry, operator) =
+        (cluster.registry().await, Registry::from(authority.client(&cluster, Role::Operator, "ops").await));
     let _providers = tokio::join!(provide_stock(&registry, 1), provide_stock(&registry, 2));
     for refused in [registry.disable(STOCK, FIRST).await, registry.pause_expiry(PATIENCE).await] {
         assert!(matches!(refused, Err(Error::Order(OrderError::NotOperator))), "{refused:?}");

@@ -31,7 +31,8 @@ impl CacheFile {
         std::fs::create_dir_all(directory).map_err(|error| {
             Error::Config(format!("cannot use the cache directory {}: {error}", directory.display()))
         })?;
-        let filter = ["application", "group", "version", "protocol", "classifier", "enabled"].map(|key| consumer.param(key));
+        let filter =
+            ["application", "group", "version", "protocol", "classifier", "enabled"].map(|key| consumer.param(key));
         let key = xxh3_64(&wire::frame(&(config.servers()?, &config.root, consumer.service(), filter)));
         Ok(Some(CacheFile(directory.join(format!("{key:016x}.providers")))))
     }

@@ -59,7 +59,7 @@ struct Feed {
 
 impl Feed {
     fn subscription(&self, id: FeedId, session: &Session) -> FeedRequest {
- let (root, topic) = (session.config.root.clone(), self.topic.clone());
+        let (root, topic) = (session.config.root.clone(), self.topic.clone());
         FeedRequest::Subscribe { feed: id, root, topic, since: self.position, consumer: self.consumer }
     }
 
@@ -236,7 +236,7 @@ impl Feeds {
                         frames.push(reader.next_bytes().await?);
                     }
                     let patches = frames.iter().map(|frame| wire::decode::<Delta>(frame).map(Patch::from));
-let patches = patches.collect::<io::Result<Vec<_>>>()?;
+                    let patches = patches.collect::<io::Result<Vec<_>>>()?;
                     if let Some(feed) = self.table.lock().feeds.get_mut(&feed) {
                         (feed.position, feed.flowing) = (Some(Position { cluster, zxid }), true);
                         feed.deliver(renewed, &patches);

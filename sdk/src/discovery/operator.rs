@@ -60,7 +60,8 @@ impl Registry {
 
     async fn govern(&self, service: &str, address: &str, measure: Measure) -> Result<Receipt> {
         dubbo::check_service(service)?;
-        let target = Target { root: self.root().clone(), service: service.into(), address: dubbo::normal_address(address)? };
+        let target =
+            Target { root: self.root().clone(), service: service.into(), address: dubbo::normal_address(address)? };
         self.order(Order::Govern(target, measure)).await
     }
 

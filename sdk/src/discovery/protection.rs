@@ -31,7 +31,12 @@ impl Protection {
     }
 
     /// Notes some expiries, after which `others` providers have not expired. Returns those that are now to be kept.
-    pub fn expire(&mut self, providers: Vec<(EntryId, ServiceUrl)>, others: usize, now: Instant) -> Vec<(EntryId, ServiceUrl)> {
+    pub fn expire(
+        &mut self,
+        providers: Vec<(EntryId, ServiceUrl)>,
+        others: usize,
+        now: Instant,
+    ) -> Vec<(EntryId, ServiceUrl)> {
         if providers.is_empty() || self.keep_for.is_zero() {
             return Vec::new();
         }

@@ -1,7 +1,5 @@
 //! Works out a subscription's list from its feed: matching, rules, and protection against mass expiry.
 
-use std::sync::Arc;
-
 use ahash::{AHashMap, AHashSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -43,7 +41,8 @@ impl Roster {
 
     /// Returns whether any provider has expired.
     pub fn apply(&mut self, news: &News, now: Instant) -> bool {
-        let is_new_cluster = self.position.replace(news.position).is_some_and(|old| old.cluster != news.position.cluster);
+        let is_new_cluster =
+            self.position.replace(news.position).is_some_and(|old| old.cluster != news.position.cluster);
         self.retired.retain(|(.., last_use)| !last_use.is_cancelled());
         let emptied = List::ALL.map(Patch::emptying);
         let patch_of = |list| {
@@ -73,7 +72,9 @@ impl Roster {
             }
         }
         let mut arrivals = Vec::new();
-        for (mirror, patch) in self.registered.iter_mut().zip(patches).filter_map(|(mirror, patch)| Some((mirror, patch?))) {
+        for (mirror, patch) in
+            self.registered.iter_mut().zip(patches).filter_map(|(mirror, patch)| Some((mirror, patch?)))
+        {
             mirror.arrive(patch, |id, name| {
                 // A rule may yet enable one that is disabled.
                 let url = Some(read_url(name)?).filter(|url| dubbo::matches(&self.consumer, url) || !url.is_enabled());
@@ -111,7 +112,8 @@ impl Roster {
 
     /// Tokens that are all cancelled once a provider that has left is no longer in use. The id may be an address's.
     pub fn last_uses(&self, provider: EntryId) -> Vec<CancellationToken> {
-        let meant = self.retired.iter().filter(|(id, url, _)| *id == provider || EntryId::of(&url.address()) == provider);
+        let meant =
+            self.retired.iter().filter(|(id, url, _)| *id == provider || EntryId::of(&url.address()) == provider);
         meant.map(|(.., last_use)| last_use.clone()).collect()
     }
 
@@ -135,12 +137,18 @@ impl Roster {
     }
 
     pub fn faults(&self) -> Vec<String> {
-        self.registered.iter().flat_map(|mirror| mirror.faults.values()).chain(self.rulebook.faults()).cloned().collect()
+        self.registered
+            .iter()
+            .flat_map(|mirror| mirror.faults.values())
+            .chain(self.rulebook.faults())
+            .cloned()
+            .collect()
     }
 
     /// What brings an empty roster to this one, last resorts apart.
     pub fn entries(&self) -> impl FnOnce() -> Vec<(List, Vec<(EntryId, String)>)> + use<> {
-        let (registered, rules) = (self.registered.each_ref().map(|mirror| mirror.kept.clone()), self.rulebook.entries());
+        let (registered, rules) =
+            (self.registered.each_ref().map(|mirror| mirror.kept.clone()), self.rulebook.entries());
         // Encoding is left to a thread that holds no lock.
         move || {
             let names = registered.map(|urls| urls.into_iter().map(|(id, url)| (id, url.node_name())).collect());
@@ -184,7 +192,11 @@ impl Roster {
 }
 
 /// `log` gives the causes, but for last resorts that merely give way to a live provider.
-fn difference(old: &Providers, new: &Providers, log: impl Iterator<Item = (ServiceUrl, Change)>) -> Vec<(ServiceUrl, Change)> {
+fn difference(
+    old: &Providers,
+    new: &Providers,
+    log: impl Iterator<Item = (ServiceUrl, Change)>,
+) -> Vec<(ServiceUrl, Change)> {
     let causes: AHashMap<_, _> = log.filter(|(_, change)| matches!(change, Change::Removed(_))).collect();
     let (old, new): (AHashSet<_>, AHashSet<_>) = (old.iter().collect(), new.iter().collect());
     let removal = |url: &ServiceUrl| causes.get(url).copied().unwrap_or(Change::Removed(Cause::SessionExpired));

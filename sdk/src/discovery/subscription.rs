@@ -58,7 +58,13 @@ impl Subscription {
         let mut feed = registry.feeds.add(topic, since, ConsumerId::of(&consumer), list.clone())?;
         tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer.clone(), feed.control.clone()))));
         feed.first_list().await?;
-        Ok(Subscription(Arc::new(Parts { consumer, list, balancer: Balancer::new(balance), _feed: feed, _tasks: tasks })))
+        Ok(Subscription(Arc::new(Parts {
+            consumer,
+            list,
+            balancer: Balancer::new(balance),
+            _feed: feed,
+            _tasks: tasks,
+        })))
     }
 
     /// The current list. It takes no lock.
@@ -125,4 +131,3 @@ async fn stay_listed(registry: Registry, consumer: ServiceUrl, feed: FeedControl
     };
     feed.follow_session(|| async { claim.get_or_try_init(make_claim).await?.placed().await }).await;
 }
-

@@ -130,8 +130,11 @@ impl Instance {
         let serves = |endpoint: &&Endpoint| export.protocol.as_ref().is_none_or(|wanted| *wanted == endpoint.protocol);
         self.endpoints.iter().filter(serves).filter_map(|endpoint| {
             let port = export.port.and_then(|port| port.try_into().ok()).filter(|port| *port > 0);
-            let mut url = UrlBuilder::new(&endpoint.protocol, &join(&self.host, port.unwrap_or(endpoint.port)), &export.name);
-            for (key, value) in export.params.iter().filter(|(key, value)| super::checks::check_param(key, value).is_ok()) {
+            let mut url =
+                UrlBuilder::new(&endpoint.protocol, &join(&self.host, port.unwrap_or(endpoint.port)), &export.name);
+            for (key, value) in
+                export.params.iter().filter(|(key, value)| super::checks::check_param(key, value).is_ok())
+            {
                 url = url.param(key, value);
             }
             let known = [
@@ -142,7 +145,12 @@ impl Instance {
                 ("timestamp", self.started.map(|time| time.to_string())),
                 ("version", export.version.clone()),
             ];
-            known.into_iter().filter_map(|(key, value)| Some((key, value?))).fold(url, |url, (key, value)| url.param(key, value)).build().ok()
+            known
+                .into_iter()
+                .filter_map(|(key, value)| Some((key, value?)))
+                .fold(url, |url, (key, value)| url.param(key, value))
+                .build()
+                .ok()
         })
     }
 }

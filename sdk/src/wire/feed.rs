@@ -47,7 +47,10 @@ impl List {
 
     /// A rule node's path and data, each form-encoded, with `=` between them.
     pub fn rule_entry(path: &str, data: &[u8]) -> String {
-        form_urlencoded::byte_serialize(path.as_bytes()).chain(["="]).chain(form_urlencoded::byte_serialize(data)).collect()
+        form_urlencoded::byte_serialize(path.as_bytes())
+            .chain(["="])
+            .chain(form_urlencoded::byte_serialize(data))
+            .collect()
     }
 
     /// The inverse of [`List::rule_entry`].

@@ -11,7 +11,13 @@ use crate::ports::Backend;
 use crate::service::Member;
 use crate::state::Caller;
 
-pub(super) async fn order(mut stream: Stream, backend: &Backend, member: &Arc<Member>, caller: Caller, order: Order) -> io::Result<()> {
+pub(super) async fn order(
+    mut stream: Stream,
+    backend: &Backend,
+    member: &Arc<Member>,
+    caller: Caller,
+    order: Order,
+) -> io::Result<()> {
     if let Err(refusal) = member.catch_up().await {
         return stream.refuse(refusal).await;
     }

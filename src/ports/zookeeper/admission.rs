@@ -83,6 +83,7 @@ impl Standing {
             Identity::Digest(id) => ("digest", id.split(':').next().unwrap_or_default().into()),
             Identity::X509(subject) => ("x509", subject.clone()),
             Identity::Operator => ("super", String::new()),
+            Identity::Named(name) => ("name", name.clone()),
         });
         std::iter::once(("ip", self.address.to_string())).chain(named).collect()
     }

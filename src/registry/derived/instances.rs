@@ -47,7 +47,13 @@ impl Instances {
         }
     }
 
-    pub fn instance_changed(&mut self, editor: &mut Editor, path: &Path, node: &InstanceNode, kind: ChangeKind) -> Vec<Path> {
+    pub fn instance_changed(
+        &mut self,
+        editor: &mut Editor,
+        path: &Path,
+        node: &InstanceNode,
+        kind: ChangeKind,
+    ) -> Vec<Path> {
         if node.is_twin || !(self.forget(path).is_some() || kind == ChangeKind::Created) {
             return Vec::new();
         }
@@ -93,7 +99,8 @@ impl Instances {
     /// Returns the applications that have come or gone.
     fn remap(&mut self, tree: &Tree, root: &Root, path: &Path, service: &str) -> Vec<String> {
         let data = tree.get(path).and_then(|node| node.data()).filter(|_| dubbo::check_service(service).is_ok());
-        let now: BTreeSet<_> = data.into_iter().flat_map(|data| dubbo::mapped_applications(data)).map(String::from).collect();
+        let now: BTreeSet<_> =
+            data.into_iter().flat_map(|data| dubbo::mapped_applications(data)).map(String::from).collect();
         let before = self.mappings.remove(path).unwrap_or_default();
         let changed: Vec<_> = now.symmetric_difference(&before).cloned().collect();
         for name in &changed {
@@ -125,18 +132,21 @@ impl Instances {
     fn list(&mut self, editor: &mut Editor, application: &Application, path: &Path, instance: &Instance) -> Vec<Path> {
         let (tree, root) = (editor.state.tree(), &application.0);
         let services = self.services.get(application).cloned().unwrap_or_default();
-        let mut directories = services.iter().filter_map(|service| tree.get(&root.directory(service, Category::Providers)));
+        let mut directories =
+            services.iter().filter_map(|service| tree.get(&root.directory(service, Category::Providers)));
         if directories.any(|directory| is_registered_in(directory.children(), instance)) {
             self.forget(path);
             return editor.contribute(path, Vec::new(), Cause::Replaced);
         }
-        let revision = instance.revision.as_ref().and_then(|revision| tree.get(&root.revision(&application.1, revision)));
+        let revision =
+            instance.revision.as_ref().and_then(|revision| tree.get(&root.revision(&application.1, revision)));
         let stated = revision.and_then(|node| Export::of_revision(node.data()?).ok());
         let mut entries = Vec::new();
         // Dubbo's consumers skip an instance with no revision, which exports nothing.
         for service in services.iter().filter(|_| instance.revision.is_some()) {
             let list = lists::path(root, service, List::Instances);
-            let mut add = |export: &Export| entries.extend(instance.urls(export).map(|url| list.join(&url.node_name())));
+            let mut add =
+                |export: &Export| entries.extend(instance.urls(export).map(|url| list.join(&url.node_name())));
             match &stated {
                 Some(exports) => exports.iter().filter(|export| export.name == *service).for_each(add),
                 None => match &self.definitions_of(tree, application, service)[..] {
@@ -169,7 +179,10 @@ impl Instances {
 }
 
 fn is_current(definition: &Definition, instance: &Instance) -> bool {
-    definition.1.zip(instance.started).is_none_or(|(written, started)| written >= started.saturating_sub(EXPORT_TIME_MS))
+    definition
+        .1
+        .zip(instance.started)
+        .is_none_or(|(written, started)| written >= started.saturating_sub(EXPORT_TIME_MS))
 }
 
 fn is_registered_in(providers: &Children, instance: &Instance) -> bool {

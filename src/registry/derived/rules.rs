@@ -32,10 +32,10 @@ impl RuleIndex {
             Subject::Application(name) => name,
         };
         let key = (root, name);
-        let application = self.applications.entry(key.clone()).or_insert_with(|| Application {
-            rules: BTreeSet::new(),
-            services: services_of(editor, &key.0, &key.1),
-        });
+        let application = self
+            .applications
+            .entry(key.clone())
+            .or_insert_with(|| Application { rules: BTreeSet::new(), services: services_of(editor, &key.0, &key.1) });
         application.file(editor, &key, path);
         if editor.state.tree().get(path).is_some() {
             application.rules.insert(path.clone());
@@ -82,7 +82,8 @@ fn application_of(entry: &Path) -> Option<String> {
 fn services_of(editor: &Editor, root: &Root, application: &str) -> BTreeSet<String> {
     let tree = editor.state.tree();
     let services = tree.get(root.as_str()).into_iter().flat_map(|root| root.children().paths());
-    let directories = services.filter_map(|service| Some(tree.get(&service.join(Category::Providers.as_str()))?.children()));
+    let directories =
+        services.filter_map(|service| Some(tree.get(&service.join(Category::Providers.as_str()))?.children()));
     let derived = editor.store.lists.paths().filter(|list| lists::is_instances(list) && lists::is_under(root, list));
     let encoded = dubbo::encode_service(application);
     let offered = directories

@@ -64,8 +64,8 @@ impl Editor<'_> {
         let wanted: AHashSet<_> = entries.iter().filter(|_| acl == old_acl).collect();
         let (mut kept, gone): (Vec<_>, Vec<_>) = old.into_iter().partition(|entry| wanted.contains(entry));
         for entry in &gone {
- self.remove(entry, cause);
-}
+            self.remove(entry, cause);
+        }
         let added: Vec<_> = entries.iter().filter(|entry| self.insert(entry, &acl).is_some()).cloned().collect();
         kept.extend(added.iter().cloned());
         if !kept.is_empty() {

@@ -44,7 +44,13 @@ impl Registry {
         }
     }
 
-    async fn govern(&self, member: &Arc<Member>, caller: &Caller, target: &Target, measure: Measure) -> Result<Receipt, OrderError> {
+    async fn govern(
+        &self,
+        member: &Arc<Member>,
+        caller: &Caller,
+        target: &Target,
+        measure: Measure,
+    ) -> Result<Receipt, OrderError> {
         let mut attempts = 1..ATTEMPTS;
         loop {
             member.catch_up().await.map_err(|_| OrderError::Unavailable)?;
@@ -62,7 +68,12 @@ impl Registry {
     }
 }
 
-async fn submit(member: &Arc<Member>, caller: &Caller, order: Order, operations: Vec<Operation>) -> Result<(), OrderError> {
+async fn submit(
+    member: &Arc<Member>,
+    caller: &Caller,
+    order: Order,
+    operations: Vec<Operation>,
+) -> Result<(), OrderError> {
     let size = wire::frame(&operations).len();
     if size > wire::MAX_REQUEST_BYTES {
         return Err(OrderError::Invalid("the rules would grow past the 1 MiB of one write".into()));

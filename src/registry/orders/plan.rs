@@ -53,7 +53,9 @@ impl Planner<'_> {
     fn undo(&self, measure: Measure) -> Planned<Vec<Operation>> {
         let Target { root, service, address } = self.target;
         let directory = self.catalog.state.tree().get(&root.rules());
-        let nodes = directory.into_iter().flat_map(|node| node.children().starting_with(format!("{}/{service}:", root.rules())));
+        let nodes = directory
+            .into_iter()
+            .flat_map(|node| node.children().starting_with(format!("{}/{service}:", root.rules())));
         let own = nodes.filter(|path| rules::subject_of(path) == Some(Subject::Service(service.clone())));
         let mut edits = Vec::new();
         for key in own.filter_map(|path| RuleKey::parse(path.name())).collect::<BTreeSet<_>>() {
@@ -78,7 +80,9 @@ impl Planner<'_> {
         let Target { root, service, address } = self.target;
         let directory = root.directory(service, Category::Providers);
         let mut nodes = self.catalog.instances_at(root, service, address);
-        nodes.extend(self.providers()?.into_iter().filter(|path| path.parent() == Some(&directory) && self.is_there(path)));
+        nodes.extend(
+            self.providers()?.into_iter().filter(|path| path.parent() == Some(&directory) && self.is_there(path)),
+        );
         let mapped = self.catalog.applications(root, service);
         let is_ours = |path: &&Path| match InstanceNode::at(path).filter(|_| path.parent() != Some(&directory)) {
             Some(instance) => instance.root == *root && mapped.contains(instance.application),
@@ -89,7 +93,8 @@ impl Planner<'_> {
         if all.is_empty() {
             return Err(self.no_provider());
         }
-        let applications: BTreeSet<_> = all.into_iter().filter_map(|path| Some(InstanceNode::at(path)?.application.into())).collect();
+        let applications: BTreeSet<_> =
+            all.into_iter().filter_map(|path| Some(InstanceNode::at(path)?.application.into())).collect();
         let deletions = nodes.iter().map(|path| Operation::Delete { path: path.clone(), version: None, owned: false });
         Ok((deletions.collect(), applications.into_iter().collect()))
     }
@@ -98,13 +103,18 @@ impl Planner<'_> {
     fn keys_of_readers(&self) -> Planned<BTreeSet<RuleKey>> {
         let providers = urls(self.at_address()?);
         let list = List::Side(Category::Consumers);
-        let consumers = self.catalog.list(&self.target.root, &self.target.service, list, self.caller).unwrap_or_default();
+        let consumers =
+            self.catalog.list(&self.target.root, &self.target.service, list, self.caller).unwrap_or_default();
         let mut consumers = urls(consumers.paths().cloned().collect());
         consumers.retain(|consumer| providers.iter().any(|provider| dubbo::matches(consumer, provider)));
         Ok(providers.iter().chain(&consumers).map(RuleKey::of).collect())
     }
 
-    fn edit(&self, name: &str, change: impl FnOnce(Option<&[u8]>) -> Result<Edit, RuleError>) -> Planned<Option<Operation>> {
+    fn edit(
+        &self,
+        name: &str,
+        change: impl FnOnce(Option<&[u8]>) -> Result<Edit, RuleError>,
+    ) -> Planned<Option<Operation>> {
         let (tree, path) = (self.catalog.state.tree(), Path::from(self.target.root.rules()).join(name));
         let refusal = |reason: String| OrderError::Rule { node: name.into(), reason };
         if name.contains('/') {

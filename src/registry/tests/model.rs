@@ -55,7 +55,7 @@ impl Subscriber {
         for frame in &self.last_frames {
             let delta: Delta = wire::decode(frame).unwrap();
             let List::Side(category) = delta.list else { continue };
-let directory = Root::default().directory(delta.service, category);
+            let directory = Root::default().directory(delta.service, category);
             for (id, cause) in delta.removed.iter().filter(|_| delta.service != "noise") {
                 assert_eq!(moment.causes.get(&(directory.clone(), *id)), Some(cause));
             }

@@ -64,7 +64,11 @@ impl Label {
         if let Some(subject) = rules::subject_of(path) {
             let (root, _) = Root::of(path)?;
             // A rule that is a URL goes by its scheme and address.
-            let name = if parent == root.rules() { name.into() } else { format!("{} {}", name.split('%').next()?, glance::address(name).unwrap_or_default()) };
+            let name = if parent == root.rules() {
+                name.into()
+            } else {
+                format!("{} {}", name.split('%').next()?, glance::address(name).unwrap_or_default())
+            };
             return match subject {
                 Subject::Service(service) => Label::new(&root, &service, Shelf::Rules, &name),
                 Subject::Application(application) => Label::new(&root, &application, Shelf::ApplicationRules, &name),

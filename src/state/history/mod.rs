@@ -118,7 +118,8 @@ impl History {
             self.remnants.iter().map(|(key, shelf)| (shelf.back().map(|last| last.number), key.clone())).collect();
         shelves.sort_unstable();
         for (_, key) in &shelves[..shelves.len().div_ceil(8)] {
-            self.remnant_bytes -= self.remnants.remove(key).iter().flat_map(|shelf| shelf.iter()).map(Record::bytes).sum::<usize>();
+            self.remnant_bytes -=
+                self.remnants.remove(key).iter().flat_map(|shelf| shelf.iter()).map(Record::bytes).sum::<usize>();
         }
     }
 }

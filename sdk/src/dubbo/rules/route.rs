@@ -39,6 +39,10 @@ impl Call {
     pub fn force_tag(self) -> Self {
         Self { force_tag: true, ..self }
     }
+
+    pub(crate) fn is_tagged(&self) -> bool {
+        self.tag.is_some() || self.force_tag
+    }
 }
 
 /// All that one [`Route`] needs to know of a provider. Providers of equal grade get a call together or not at all.
