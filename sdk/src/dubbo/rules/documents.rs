@@ -43,7 +43,7 @@ pub(super) struct ConditionDocument {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub force: Option<bool>,
     /// Strings, except in the schema of v3.1.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::list")]
     pub conditions: Vec<Value>,
 }
 
@@ -63,7 +63,7 @@ pub(super) struct OverrideDocument {
     pub header: Header,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "yaml::list")]
     pub configs: Vec<Item>,
 }
 
@@ -79,13 +79,13 @@ pub(super) struct Item {
     pub enabled: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub side: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "yaml::list", skip_serializing_if = "Vec::is_empty")]
     pub addresses: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "yaml::list", skip_serializing_if = "Vec::is_empty")]
     pub provider_addresses: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "yaml::list", skip_serializing_if = "Vec::is_empty")]
     pub applications: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "yaml::list", skip_serializing_if = "Vec::is_empty")]
     pub services: Vec<String>,
     #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
     pub selector: Option<Value>,

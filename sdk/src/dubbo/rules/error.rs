@@ -16,7 +16,7 @@ pub enum RuleError {
     /// The text is longer than any real rule.
     #[error("a rule has at most {MAX_BYTES} bytes")]
     TooLarge,
-    /// There are too many conditions, or tags that use `match`.
+    /// There are too many of something that each provider is tried against.
     #[error("a rule has at most {MAX_SCANNED} {0}")]
     TooMany(&'static str),
     /// The text is in another encoding.

@@ -3,7 +3,9 @@
 use regex_lite::{Regex, RegexBuilder};
 use serde_json::Value;
 
+use super::RuleError;
 use super::address::{ANY_HOST, IpPattern, canonical, canonical_host};
+use super::error::check_count;
 use super::yaml::scalar;
 use crate::dubbo::ServiceUrl;
 
@@ -14,6 +16,18 @@ type Parsed<T> = Result<T, &'static str>;
 /// Dubbo's patterns, in which only the last `*` is special.
 pub(super) fn glob(pattern: &str, text: &str) -> bool {
     pattern.rsplit_once('*').map_or(pattern == text, |(start, end)| text.starts_with(start) && text.ends_with(end))
+}
+
+/// Refuses a rule whose `match` blocks would compile to much more than their text.
+pub(super) fn check_regexes<'a>(blocks: impl Iterator<Item = &'a Value>) -> Result<(), RuleError> {
+    fn count(block: &Value) -> usize {
+        match block {
+            Value::Array(blocks) => blocks.iter().map(count).sum(),
+            Value::Object(fields) => usize::from(!block["regex"].is_null()) + fields.values().map(count).sum::<usize>(),
+            _ => 0,
+        }
+    }
+    check_count(blocks.map(count).sum(), "regexes")
 }
 
 #[derive(Debug)]

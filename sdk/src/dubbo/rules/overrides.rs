@@ -1,13 +1,13 @@
 //! One override of providers' parameters, from a URL or from an item of a YAML rule.
 
-use ahash::HashSet;
+use ahash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::address::{ANY_HOST, canonical, canonical_host, split};
 use super::documents::{Item, OverrideDocument};
-use super::error::each;
+use super::error::{check_count, each};
 use super::key::Scope;
-use super::matchers::{AddressMatch, ParamMatch, TextMatch};
+use super::matchers::{AddressMatch, ParamMatch, TextMatch, check_regexes};
 use super::yaml::scalar;
 use super::{RuleError, RuleKey};
 use crate::dubbo::ServiceUrl;
@@ -54,7 +54,7 @@ pub(super) struct Turn(Side, Source, bool, i32);
 
 #[derive(Debug)]
 pub(super) struct Override {
-    /// The providers that it is limited to, spelled canonically.
+    /// The providers that it is limited to, spelled canonically. `0.0.0.0` stands for all.
     pub providers: Vec<String>,
     scope: Scope,
     side: Side,
@@ -76,13 +76,18 @@ pub(super) struct Override {
 impl Override {
     /// The items that are switched on.
     pub fn all_in(scope: &Scope, document: &OverrideDocument) -> Result<Vec<Self>, RuleError> {
+        check_regexes(document.configs.iter().filter_map(|item| item.selector.as_ref()))?;
         let overrides = each("item", &document.configs, |item| {
             let side = SIDES.into_iter().find(|(_, name)| item.side.as_deref() == Some(name));
             let selector = item.selector.as_ref().filter(|_| document.header.is_v3()).unwrap_or(&Value::Null);
             let parsed = Self::new(scope, side.map_or(Side::Consumer, |(side, _)| side), item, selector)?;
             Ok((side.is_some() && item.is_on(document.enabled)).then_some(parsed))
         })?;
-        Ok(overrides.into_iter().flatten().collect())
+        let overrides: Vec<_> = overrides.into_iter().flatten().collect();
+        let mut counts = HashMap::<&str, usize>::default();
+        overrides.iter().flat_map(|one| &one.providers).for_each(|name| *counts.entry(name).or_default() += 1);
+        check_count(counts.into_values().max().unwrap_or(0), "items for any one address")?;
+        Ok(overrides)
     }
 
     /// What an `override://` or `absent://` URL does on each side.
@@ -120,7 +125,7 @@ impl Override {
         };
         let providers = listed.iter().flat_map(|list| list.split(',')).map(|address| canonical(address.trim()));
         let mut parsed = Self {
-            providers: providers.collect(),
+            providers: providers.chain(listed.is_empty().then(|| ANY_HOST.into())).collect(),
             scope: scope.clone(),
             side,
             source: if is_service { Source::Service } else { Source::Application },

@@ -37,7 +37,7 @@ impl FromIterator<Rule> for Rules {
         }
         let mut by_provider = HashMap::<String, Vec<usize>>::default();
         for (position, one) in overrides.iter().enumerate() {
-            for name in one.providers.iter().map(String::as_str).chain(one.providers.is_empty().then_some(ANY_HOST)) {
+            for name in &one.providers {
                 by_provider.entry(name.to_owned()).or_default().push(position);
             }
         }

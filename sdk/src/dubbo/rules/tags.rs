@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::address::AddressSet;
 use super::documents::Header;
 use super::error::{check_count, each};
-use super::matchers::ParamMatch;
+use super::matchers::{ParamMatch, check_regexes};
 use super::{RuleError, yaml};
 use crate::dubbo::ServiceUrl;
 
@@ -20,6 +20,7 @@ struct Document {
     header: Header,
     enabled: Option<bool>,
     force: Option<bool>,
+    #[serde(deserialize_with = "yaml::list")]
     tags: Vec<Entry>,
 }
 
@@ -27,6 +28,7 @@ struct Document {
 #[serde(default)]
 struct Entry {
     name: Option<String>,
+    #[serde(deserialize_with = "yaml::list")]
     addresses: Vec<String>,
     #[serde(rename = "match")]
     selector: Value,
@@ -62,6 +64,7 @@ impl Tags {
         let uses_match =
             |entry: &Entry| entry.addresses.is_empty() && document.header.is_v3() && !entry.selector.is_null();
         check_count(document.tags.iter().filter(|entry| uses_match(entry)).count(), "tags that use match")?;
+        check_regexes(document.tags.iter().map(|entry| &entry.selector))?;
         let named = each("tag", &document.tags, |entry| {
             let name = entry.name.clone().ok_or("it has no name")?;
             Ok(if uses_match(entry) {

@@ -1,9 +1,9 @@
 //! Turns a node's data into a document and back.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
-use serde_saphyr::{DuplicateKeyPolicy, alias_limits, budget, options, ser_options};
+use serde_saphyr::{alias_limits, budget, options, ser_options};
 
 use super::RuleError;
 use super::error::MAX_BYTES;
@@ -22,7 +22,6 @@ pub(super) fn read<T: DeserializeOwned + Default>(data: &[u8]) -> Result<T, Rule
     let options = options! {
         budget: budget! { max_depth: MAX_DEPTH, max_total_scalar_bytes: 2 * MAX_BYTES },
         alias_limits: alias_limits! { max_total_replayed_events: MAX_ALIASED_EVENTS },
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
         legacy_octal_numbers: true,
         coerce_quoted_scalars: true,
         with_snippet: false,
@@ -32,6 +31,11 @@ pub(super) fn read<T: DeserializeOwned + Default>(data: &[u8]) -> Result<T, Rule
         cause: unquoted(&error.to_string()),
     })?;
     Ok(document.unwrap_or_default())
+}
+
+/// Reads a list that may be written as `null`, as Dubbo Admin writes those that it does not use.
+pub(super) fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// Quotes every string, because YAML 1.1 takes more words for numbers and booleans than YAML 1.2.

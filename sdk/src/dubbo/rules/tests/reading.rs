@@ -38,7 +38,7 @@ fn a_rule_means_the_same_however_it_was_saved() {
         SAMPLE.replace('\n', "  \n\n"),
         SAMPLE.replace("true", "'true'"),
         SAMPLE.replace("true", "yes # really"),
-        format!("---\nforce: false\npriority: 1\nkey: null\n{SAMPLE}...\n"),
+        format!("---\npriority: 1\nkey: null\n{SAMPLE}...\n"),
         format!("!!org.apache.dubbo.admin.model.store.RoutingRule\n{SAMPLE}"),
     ] {
         let rules = rules(&[(CONDITIONS, &text)]);
@@ -62,6 +62,7 @@ fn errors_name_the_cause_and_quote_no_value() {
         (CONDITIONS, "key: a\nkey: *hunter2", "line 2"),
         (CONDITIONS, "key: a\nkey: !!int hunter2", "line 2"),
         (CONDITIONS, "hunter2", "line 1"),
+        (CONDITIONS, "force: true\nforce: false", "line 2: duplicate"),
         (CONDITIONS, "conditions: ['a = b =>', '=> password == hunter2']", "condition 2: write each test"),
         (CONDITIONS, "conditions: ['=> hunter2']", "condition 1"),
         (CONDITIONS, "conditions: ['=> a ! = b']", "condition 1"),
@@ -94,6 +95,13 @@ fn oversized_rules_are_refused() {
     let conditions = |count| parse(CONDITIONS, format!("conditions: [{}]", "'a = b',".repeat(count)));
     assert!(conditions(256).is_ok());
     assert_eq!(conditions(257).unwrap_err(), RuleError::TooMany("conditions"));
+
+    let item = |n| format!("- {{side: consumer, providerAddresses: ['h:{n}'], parameters: {{k: v}}}}\n");
+    assert!(parse(OVERRIDES, format!("configs:\n{}", (1..3000).map(item).collect::<String>())).is_ok());
+    let crowded = parse(OVERRIDES, format!("configs:\n{}", item(1).repeat(257)));
+    assert_eq!(crowded.unwrap_err(), RuleError::TooMany("items for any one address"));
+    let regexes = format!("tags: [{{name: a, match: [{}]}}]", "{key: k, value: {regex: a}},".repeat(257));
+    assert_eq!(parse(TAGS, regexes).unwrap_err(), RuleError::TooMany("regexes"));
 }
 
 #[test]
