@@ -118,9 +118,11 @@ impl Sheet {
             let hits = |address: &String| address != victim && (address.contains(victim) || address.contains(ANY_HOST));
             !victim.contains(ANY_HOST) && weights.keys().any(hits)
         });
-        let shields = shields
-            .iter()
-            .map(|(address, &weight)| (address, weight_item(JAVA_ONLY, &[format!("{SHIELD}{address}")], weight)));
+        let shields = shields.iter().filter_map(|(address, &weight)| {
+            let spellings = Target::parse(address).ok()?.spellings;
+            let hidden: Vec<_> = spellings.iter().map(|spelling| format!("{SHIELD}{spelling}")).collect();
+            Some((address, weight_item(JAVA_ONLY, &hidden, weight)))
+        });
         let weighed =
             weights.iter().map(|(address, (spellings, weight))| (address, weight_item(OURS, spellings, *weight)));
         // Later items win, so those that 2.7 takes too widely come first.
