@@ -97,7 +97,9 @@ async fn a_killed_provider_leaves_every_list_within_its_session_timeout_plus_a_s
     });
     let mut consumers = Vec::new();
     for member in 0..3 {
-        let list = consume_stock(&cluster.client_of(member).await.into()).await;
+        // Protection would keep them, since they are all that there are.
+        let unprotected = Registry::connect(cluster.config_for(member).protection_time(Duration::ZERO));
+        let list = consume_stock(&unprotected.await.unwrap()).await;
         until_fresh_with(&list, &[0, 1, 2]).await;
         consumers.push((later_changes(&list).await, list));
     }

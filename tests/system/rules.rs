@@ -75,6 +75,19 @@ async fn disable_and_weight_outlast_failover_and_restarts_and_leave_other_rules_
 }
 
 #[tokio::test]
+async fn disable_joins_a_rule_that_is_not_forced_and_does_not_make_it_stricter() {
+    let cluster = Cluster::start(1).await;
+    let registry = cluster.registry().await;
+    let _providers = tokio::join!(provide_stock(&registry, 1), provide_stock(&registry, 2));
+    write_rule(&registry, CONDITIONS, "conditions: ['=> zone = nowhere']").await;
+    assert!(registry.disable(STOCK, FIRST).await.unwrap());
+    assert!(lists(&consume_stock(&registry).await, &[2]));
+    assert!(output(client(&cluster, "providers com.acme.Stock")).await.contains("disabled"));
+    let refusal = registry.disable(STOCK, "10.0.0.2:20880").await.unwrap_err();
+    assert!(refusal.to_string().contains("the last provider can be disabled only with `force: true`"), "{refusal}");
+}
+
+#[tokio::test]
 async fn rules_lapse_only_once_their_address_has_been_gone() {
     let cluster = Cluster::start_with(3, &["--rule-lapse-time=1s"]).await;
     let registry = cluster.registry().await;

@@ -28,6 +28,8 @@ pub(super) struct Roster {
     live: Pool,
     reserve: Pool,
     protection: Protection,
+    /// Why the latest last resorts left the registry.
+    lost_by: Cause,
     /// Providers that have left a pool, but that older lists or picks may still hold.
     retired: Vec<(EntryId, ServiceUrl, CancellationToken)>,
 }
@@ -36,7 +38,18 @@ impl Roster {
     pub fn new(consumer: ServiceUrl, protection: Protection) -> Self {
         let (registered, rulebook, live, reserve): (_, Rulebook, _, _) = Default::default();
         let route = rulebook.rules.route(&consumer, &Call::default());
-        Roster { consumer, position: None, registered, rulebook, route, live, reserve, protection, retired: Vec::new() }
+        Roster {
+            consumer,
+            position: None,
+            registered,
+            rulebook,
+            route,
+            live,
+            reserve,
+            protection,
+            lost_by: Cause::Unknown,
+            retired: Vec::new(),
+        }
     }
 
     /// Returns whether any provider has expired.
@@ -85,11 +98,12 @@ impl Roster {
         arrivals.iter().for_each(|(id, url)| self.list(*id, url, false));
         let has_expiries = !expired.is_empty();
         for (id, url) in self.protection.expire(expired, self.live.len() + withdrawn, now) {
+            self.lost_by = if is_new_cluster { Cause::Unknown } else { Cause::SessionExpired };
             self.list(id, &url, true);
         }
         for (_, url) in arrivals {
             for id in self.protection.forget_address_of(&url) {
-                self.unlist(id, Cause::SessionExpired, true);
+                self.unlist(id, self.lost_by, true);
             }
         }
         has_expiries
@@ -101,7 +115,7 @@ impl Roster {
 
     pub fn lapse(&mut self, now: Instant) {
         for id in self.protection.lapse(now) {
-            self.unlist(id, Cause::SessionExpired, true);
+            self.unlist(id, self.lost_by, true);
         }
     }
 
@@ -131,7 +145,7 @@ impl Roster {
         let changes = match (last.is_last_resort(), providers.is_last_resort()) {
             (false, false) => of_live,
             (true, true) => of_reserve,
-            _ => difference(last, &providers, of_live.into_iter().chain(of_reserve)),
+            _ => difference(last, &providers, of_live.into_iter().chain(of_reserve), self.lost_by),
         };
         (providers, changes)
     }
@@ -196,10 +210,11 @@ fn difference(
     old: &Providers,
     new: &Providers,
     log: impl Iterator<Item = (ServiceUrl, Change)>,
+    lost_by: Cause,
 ) -> Vec<(ServiceUrl, Change)> {
     let causes: AHashMap<_, _> = log.filter(|(_, change)| matches!(change, Change::Removed(_))).collect();
     let (old, new): (AHashSet<_>, AHashSet<_>) = (old.iter().collect(), new.iter().collect());
-    let removal = |url: &ServiceUrl| causes.get(url).copied().unwrap_or(Change::Removed(Cause::SessionExpired));
+    let removal = |url: &ServiceUrl| causes.get(url).copied().unwrap_or(Change::Removed(lost_by));
     let removed = old.difference(&new).map(|url| ((*url).clone(), removal(url)));
     removed.chain(new.difference(&old).map(|url| ((*url).clone(), Change::Added))).collect()
 }

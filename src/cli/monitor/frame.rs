@@ -158,7 +158,8 @@ mod tests {
             url: ServiceUrl::from_node_name(&format!("tri://h{number:06}:1/a")).unwrap(),
         };
         let mut view = View::new(Catalog::default(), None);
-        view.apply(Update { last_resort: false,
+        view.apply(Update {
+            last_resort: false,
             added: (0..services * providers_each).map(entry).collect(),
             removed: vec![],
             stale: false,

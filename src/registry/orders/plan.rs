@@ -26,8 +26,10 @@ impl Planner<'_> {
         match measure {
             Measure::Drain => (operations, applications) = self.drain()?,
             Measure::Disable => {
+                let has_stand_in = self.has_stand_in()?;
                 for key in self.keys_of_readers()? {
-                    operations.extend(self.edit(&key.condition_node(), |rule| edit::disable(&key, rule, address))?);
+                    let disable = |rule: Option<&[u8]>| edit::disable(&key, rule, address, has_stand_in);
+                    operations.extend(self.edit(&key.condition_node(), disable)?);
                 }
             }
             Measure::Weight(Some(weight)) => {
@@ -47,6 +49,16 @@ impl Planner<'_> {
         let (rules, _) = self.catalog.rules(&self.target.root, &self.target.service, self.caller);
         let providers = urls(self.at_address().unwrap_or_default());
         providers.iter().any(|url| url.is_enabled() && !rules.standing(url).is_enabled())
+    }
+
+    /// Whether each version and group at the address has an enabled provider elsewhere.
+    fn has_stand_in(&self) -> Planned<bool> {
+        let (rules, _) = self.catalog.rules(&self.target.root, &self.target.service, self.caller);
+        let (here, others): (Vec<_>, Vec<_>) =
+            urls(self.providers()?).into_iter().partition(|url| url.address() == self.target.address);
+        let covered: BTreeSet<_> =
+            others.iter().filter(|url| rules.standing(url).is_enabled()).map(RuleKey::of).collect();
+        Ok(here.iter().all(|url| covered.contains(&RuleKey::of(url))))
     }
 
     /// Takes the address out of the rules of every version and group, since its provider may be gone.

@@ -70,6 +70,7 @@ impl Bench {
     /// A consumer's feed that has had its first list.
     fn subscribe(&mut self) -> Feed {
         let mut feed = Feed::new(&Root::default(), &topics()[0], None);
+        feed.followed().into_iter().for_each(|list| self.journal.follow(list, (StreamId(1), FEED)));
         self.pull(&mut feed).unwrap();
         feed
     }
@@ -143,7 +144,6 @@ fn a_subscriber_behind_the_journal_gets_the_whole_list_and_the_recent_causes() {
 #[test]
 fn a_quiet_service_in_a_busy_cluster_still_gets_deltas() {
     let mut bench = Bench::with_providers(["steady"]);
-    bench.journal.follow(Some(STOCK.into()), (StreamId(1), FEED));
     let mut feed = bench.subscribe();
     bench.write([register("/elsewhere")]);
     churn(&mut bench.journal, bench.machine.state.zxid(), 9);

@@ -145,7 +145,7 @@ fn replacing_takes_a_node_from_its_session_but_obeys_the_rules_of_delete() {
     let new = machine.open(&[]);
     let replace = |path| create_with(path, |create| (create.replace, create.kind) = (true, NodeKind::Ephemeral));
     machine.run(new, [replace("/absent"), replace("/mine")]);
-    assert_eq!(machine.changed(), [(ChangeKind::Deleted(Cause::Deleted), "/mine"), (ChangeKind::Created, "/mine")]);
+    assert_eq!(machine.changed(), [(ChangeKind::Deleted(Cause::Replaced), "/mine"), (ChangeKind::Created, "/mine")]);
     machine.apply(old.expire());
     assert_eq!((machine.changed(), machine.ephemerals(new)), (vec![], vec!["/absent", "/mine"]));
 

@@ -78,13 +78,16 @@ impl Condition {
         self.force || self.then.is_none()
     }
 
-    /// Whether no call from any consumer can reach `provider`.
+    /// Whether no call from any consumer can reach `provider`, or it excludes the provider by address for as long as
+    /// another is left.
     pub fn bars(&self, provider: &ServiceUrl) -> bool {
         let fails = |(key, test): (&String, &Test)| {
             let open = test.wanted.as_ref().is_some_and(|values| !values.references.is_empty());
             !open && !test.passes(sample(provider, key), None)
         };
-        self.when.is_empty() && self.is_forced() && self.then.as_ref().is_none_or(|tests| tests.iter().any(fails))
+        let only_excludes = |(key, test): (&String, &Test)| key == "address" && test.wanted.is_none();
+        let is_meant = self.is_forced() || self.then.iter().flatten().all(only_excludes);
+        self.when.is_empty() && is_meant && self.then.as_ref().is_none_or(|tests| tests.iter().any(fails))
     }
 }
 

@@ -59,7 +59,7 @@ pub enum RuleError {
     SwitchedOff,
     /// Disabling an address would make other conditions stricter.
     #[error(
-        "the service's condition rule lacks `force: true`, which would make its other conditions stricter; set that or delete it first"
+        "the last provider can be disabled only with `force: true`, which would make the other conditions stricter; set that or delete them first"
     )]
     NotForced,
     /// Dubbo 3 ignores the existing overrides, and would ignore a weight among them.

@@ -1,4 +1,4 @@
-//! Disabled addresses, which share one forced condition, `=> address != a,b`.
+//! Disabled addresses, which share one condition, `=> address != a,b`.
 
 use std::collections::BTreeSet;
 
@@ -14,14 +14,16 @@ use crate::dubbo::rules::{RuleError, RuleKey};
 
 /// Keeps every call from `address`, in the node [`RuleKey::condition_node`].
 ///
-/// `enabled` and `force` hold for the whole node, so it fails if setting them would change other conditions.
-pub fn disable(key: &RuleKey, existing: Option<&[u8]>, address: &str) -> Result<Edit, RuleError> {
+/// `enabled` and `force` hold for the whole node, and are not set if that would change other conditions. Without
+/// `force` the address stays out only while some other provider is left, which `has_stand_in` must say.
+pub fn disable(key: &RuleKey, existing: Option<&[u8]>, address: &str, has_stand_in: bool) -> Result<Edit, RuleError> {
     let target = Target::parse(address)?;
     let (mut document, conditions) = read(existing)?;
     if document.enabled == Some(false) && !conditions.is_empty() {
         return Err(RuleError::SwitchedOff);
     }
-    if !conditions.iter().all(Condition::is_forced) {
+    let can_force = conditions.iter().all(Condition::is_forced);
+    if !can_force && !has_stand_in {
         return Err(RuleError::NotForced);
     }
     if addresses_in(&document).contains(&target.canonical) {
@@ -34,7 +36,7 @@ pub fn disable(key: &RuleKey, existing: Option<&[u8]>, address: &str) -> Result<
     document.conditions.splice(..replaced, [excluding(&listed)]);
     check_count(document.conditions.len(), "conditions")?;
 
-    (document.enabled, document.force) = (Some(true), Some(true));
+    (document.enabled, document.force) = (Some(true), Some(can_force));
     document.header.scope.get_or_insert("service".into());
     document.header.key.get_or_insert(key.to_string().into());
     document.header.rest.entry("runtime".into()).or_insert(true.into());

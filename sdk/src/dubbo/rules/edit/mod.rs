@@ -9,7 +9,7 @@
 //! let key = RuleKey::of(&"tri://10.0.0.7:50051/com.acme.Stock?version=1.0.0".parse()?);
 //! assert_eq!(key.condition_node(), "com.acme.Stock:1.0.0:.condition-router");
 //!
-//! let Edit::Write(text) = edit::disable(&key, None, "10.0.0.7:50051")? else { unreachable!() };
+//! let Edit::Write(text) = edit::disable(&key, None, "10.0.0.7:50051", false)? else { unreachable!() };
 //! assert_eq!(edit::enable(&key, Some(text.as_bytes()), "10.0.0.7:50051")?, Edit::Delete);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

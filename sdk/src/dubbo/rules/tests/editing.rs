@@ -27,9 +27,9 @@ fn addresses_are_disabled_down_to_the_last_and_enabled_again() {
     let addresses = ["10.0.0.1:10", " 10.0.0.2:20\n", "10.0.0.3:30"];
     let mut text = String::new();
     for (address, left) in addresses.into_iter().zip(["23", "3", ""]) {
-        text = written(disable(&key(), data(&text), address));
+        text = written(disable(&key(), data(&text), address, false));
         assert_eq!(reached(&rules(&[(CONDITIONS, &text)]), &Call::default()), left);
-        assert_eq!(disable(&key(), data(&text), address), Ok(Edit::Keep));
+        assert_eq!(disable(&key(), data(&text), address, false), Ok(Edit::Keep));
     }
     assert_eq!(Vec::from_iter(disabled(text.as_bytes()).unwrap()), addresses.map(str::trim));
     for (address, left) in addresses.into_iter().zip(["1", "12"]) {
@@ -45,10 +45,10 @@ fn addresses_are_disabled_down_to_the_last_and_enabled_again() {
 fn other_conditions_keep_their_meaning() {
     let original = "{scope: service, key: 'a.B::', enabled: true, force: true, runtime: false, priority: 3, \
                     owner: {team: '007'}, conditions: ['=> zone = a,b', '=> address != 10.0.0.*']}";
-    let text = written(disable(&key(), data(original), "h:1"));
+    let text = written(disable(&key(), data(original), "h:1", false));
     assert_eq!(meaning(&written(enable(&key(), data(&text), "h:1"))), meaning(original));
 
-    let attempt = |text| disable(&key(), data(text), "h:1");
+    let attempt = |text| disable(&key(), data(text), "h:1", false);
     assert_eq!(attempt("{enabled: false, force: true, conditions: ['=> a = b']}"), Err(RuleError::SwitchedOff));
     assert_eq!(attempt("conditions: ['=> a = b']"), Err(RuleError::NotForced));
     assert!(matches!(attempt("conditions: ['host = x =>']"), Ok(Edit::Write(_))));
@@ -58,7 +58,7 @@ fn other_conditions_keep_their_meaning() {
 #[test]
 fn a_broken_rule_is_not_overwritten() {
     for broken in ["[", "{conditions: ['a == b'], configs: [{}]}"].map(data) {
-        assert!(disable(&key(), broken, "h:1").is_err() && enable(&key(), broken, "h:1").is_err());
+        assert!(disable(&key(), broken, "h:1", false).is_err() && enable(&key(), broken, "h:1").is_err());
         assert!(weigh(&key(), broken, "h:1", 1, &[]).is_err() && unweigh(&key(), broken, "h:1").is_err());
     }
 }
@@ -68,7 +68,7 @@ fn an_address_cannot_carry_rule_syntax() {
     for address in
         ["", "h", "h:0", "*:1", "$host:1", "h:1,g:2", "h:1 & a = b", "h:1\nx: y", "h~:1", "u@h:1", "h:1/x", "0.0.0.0:1"]
     {
-        assert_eq!(disable(&key(), None, address), Err(RuleError::BadAddress), "{address}");
+        assert_eq!(disable(&key(), None, address, false), Err(RuleError::BadAddress), "{address}");
         assert_eq!(weigh(&key(), None, address, 1, &[]), Err(RuleError::BadAddress), "{address}");
     }
     assert_eq!(weigh(&key(), None, "h:1", u32::MAX, &[]), Err(RuleError::BadWeight));
@@ -82,7 +82,7 @@ fn awkward_addresses_match_however_they_are_spelled() {
         ("[fe80::1%eth0]:80", "fe80::1%eth0:80"),
         ("stock-provider.consumer.svc:80", "stock-provider.consumer.svc:80"),
     ] {
-        let (off, light) = (written(disable(&key(), None, typed)), written(weigh(&key(), None, typed, 5, &[])));
+        let (off, light) = (written(disable(&key(), None, typed, false)), written(weigh(&key(), None, typed, 5, &[])));
         let standing =
             rules(&[(CONDITIONS, &off), (OVERRIDES, &light)]).standing(&url(&format!("tri://{registered}/a.B")));
         assert_eq!((standing.is_enabled(), standing.weight()), (false, 5), "{typed}");

@@ -137,7 +137,7 @@ fn mutated_rules_never_panic() {
         reached(&rules, &Call::default().method("get").tag("a|b"));
         weights(&rules);
         let edited = match node {
-            CONDITIONS => edit::disable(&key, Some(text.as_bytes()), "10.0.0.3:30"),
+            CONDITIONS => edit::disable(&key, Some(text.as_bytes()), "10.0.0.3:30", false),
             OVERRIDES => edit::weigh(&key, Some(text.as_bytes()), "10.0.0.3:30", 0, &providers()),
             _ => continue,
         };
