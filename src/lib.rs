@@ -1,11 +1,12 @@
 //! The Rollcall server. [`Server`] runs one member; `docs/architecture.md` explains the layers.
 //!
-//! Imports point one way: `cli`, `server`, `ports`, `registry`, `service`, `consensus`, `storage`, `state`.
+//! Imports point one way: `cli`, `server`, `ports`, `monitor`, `registry`, `service`, `consensus`, `storage`, `state`.
 
 pub mod cli;
 mod consensus;
 pub mod embedded;
 mod host;
+mod monitor;
 mod ports;
 mod registry;
 pub mod security;
@@ -14,6 +15,7 @@ mod service;
 pub mod settings;
 mod state;
 pub mod storage;
+mod text;
 
 pub use server::{Server, ServerError};
 

@@ -56,5 +56,5 @@ pub use status::cluster_status;
 pub use tree::Client;
 pub use wire::{
     Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, MemberReport,
-    MemberRole, MemberStatus, OrderError, Subject, SubjectKind,
+    MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
 };

@@ -9,6 +9,7 @@ use super::cert::CertArgs;
 use super::connection::ClientOptions;
 use super::history::HistoryArgs;
 use super::orders::OrderCommand;
+use super::token::TokenCommand;
 use super::{CliError, Result};
 use crate::settings::{self, Settings, SettingsError};
 
@@ -73,6 +74,9 @@ pub enum ClientCommand {
     History(Box<HistoryArgs>),
     #[command(flatten)]
     Order(OrderCommand),
+    /// Manage the tokens that the monitor of a secured server asks for
+    #[command(subcommand)]
+    Token(TokenCommand),
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),

@@ -42,6 +42,8 @@ pub enum CliError {
     NotRecorded(Duration),
     #[error("no member is serving: {answered} of {members} answered, and a majority must be in touch with a leader")]
     NoMemberServes { answered: usize, members: usize },
+    #[error("there is no token named {0}")]
+    NoToken(String),
     #[error("cannot start: {0}")]
     Start(io::Error),
     #[error("cannot use the terminal: {0}")]

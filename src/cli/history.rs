@@ -66,7 +66,7 @@ pub async fn run(
     let (since, until) = at.map_or((since, until), |at| (Some(at - AROUND), Some(at + AROUND)));
     // One more than is shown tells whether there are more.
     let asked = (limit > 0).then(|| limit.saturating_add(1));
-    let query = HistoryQuery { service, address, since, until, before: None, limit: asked };
+    let query = HistoryQuery { service, address, since, until, limit: asked, ..HistoryQuery::default() };
     let events = visit(config, async |registry| Ok(registry.history(query).await?)).await?;
     let is_cut = Some(events.len()) == asked;
     if is_cut {
@@ -100,14 +100,11 @@ struct Row {
 
 impl Row {
     fn of(HistoryEvent { number, time, mut subject, happening, client, by, .. }: HistoryEvent) -> Row {
-        let Subject { service, application, address, group, version, rule, .. } = &mut subject;
-        for text in [service, application, address, group, version, rule].into_iter().flatten() {
+        let Subject { service, application, address, group, version, name, .. } = &mut subject;
+        for text in [service, application, address, group, version, name].into_iter().flatten() {
             *text = printable(text);
         }
-        let (event, cause) = match happening {
-            Happening::Left(cause) => ("left".into(), Some(cause.to_string())),
-            other => (other.to_string(), None),
-        };
+        let (event, cause) = happening.in_words();
         let (client, by, happened) =
             (client.map(|client| client.to_string()), by.as_deref().map(printable), (time, happening));
         Row {
@@ -123,7 +120,7 @@ impl Row {
     }
 
     fn cells(&self, zone: &TimeZone) -> Vec<String> {
-        let Subject { kind, service, application, address, group, version, rule } = &self.subject;
+        let Subject { kind, service, application, address, group, version, name } = &self.subject;
         let time = Timestamp::try_from(self.happened.0).unwrap_or_default().to_zoned_datetime(zone.clone());
         let kind = match kind {
             SubjectKind::Provider => "provider",
@@ -138,7 +135,7 @@ impl Row {
             time.strftime("%F %T%.3f%:z").to_string(),
             words(&[service]),
             kind.into(),
-            words(&[address, rule, application, group, version]),
+            words(&[address, name, application, group, version]),
             self.happened.1.to_string(),
             words(&[&self.client, &self.by]),
         ];

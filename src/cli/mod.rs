@@ -18,6 +18,7 @@ mod serve;
 mod signals;
 mod status;
 mod text;
+mod token;
 mod watch;
 
 use std::process::ExitCode;
@@ -68,6 +69,7 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
         ClientCommand::History(arguments) => history::run(config, *arguments).await,
         ClientCommand::Order(command) => return orders::run(config, command).await,
+        ClientCommand::Token(command) => token::run(config, command).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
     }?;
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,6 @@
 //! `rollcall cluster status`
 
-use rollcall_sdk::{ClusterStatus, Config, MemberRole, MemberStatus, cluster_status};
+use rollcall_sdk::{ClusterStatus, Config, MemberStatus, cluster_status};
 use serde::Serialize;
 
 use super::arguments::Format;
@@ -49,12 +49,7 @@ impl Member {
         Member {
             cluster: status.cluster.to_string(),
             id: member.id,
-            role: match report.map(|report| report.role) {
-                Some(MemberRole::Leader) => "leader",
-                Some(MemberRole::Follower) => "follower",
-                Some(MemberRole::Candidate) => "candidate",
-                None => "unreachable",
-            },
+            role: report.map_or("unreachable", |report| report.role.as_str()),
             serving: report.is_some_and(|report| report.serving),
             client_address: report.map(|report| printable(&report.client_address)),
             peer_address: member.peer_address.as_deref().map(printable),

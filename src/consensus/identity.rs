@@ -52,7 +52,7 @@ pub(super) struct Record {
 }
 
 pub struct Identity {
-    pub(super) disk: Arc<dyn Disk>,
+    pub disk: Arc<dyn Disk>,
     pub(super) record: Record,
     /// Empty in a cluster of one.
     pub(super) addresses: Addresses,

@@ -9,6 +9,7 @@ use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 
+const TLS_RECORD: u8 = 0x16;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// For storage, name look-ups and probes.
 const RESERVED_DESCRIPTORS: u64 = 256;
@@ -35,6 +36,12 @@ pub(super) enum WhenFull {
     Wait,
     /// For short exchanges, where an old connection is an idle one and a new one must not be kept waiting.
     DropOldest,
+}
+
+/// Waits for the first byte. No HTTP method, and no ZooKeeper frame of a permitted length, starts as TLS does.
+pub(super) async fn starts_with_tls(socket: &TcpStream) -> io::Result<bool> {
+    let mut first = [0];
+    socket.peek(&mut first).await.map(|_| first == [TLS_RECORD])
 }
 
 /// Serves connections for ever.

@@ -19,7 +19,10 @@ impl Catalog {
     pub fn history(&self, root: &Root, query: &HistoryQuery, caller: &Caller) -> Vec<HistoryEvent> {
         let applications = query.service.as_ref().map(|service| self.applications(root, service));
         let wanted_place = |label: &Label| -> Option<Place> {
-            let Some((its_root, owner, shelf)) = label.place() else { return Some(None) };
+            let Some((its_root, owner, shelf)) = label.place() else {
+                // A pause of expiry bears on every service, and a token on none.
+                return (query.service.is_none() || label.shelf_key().is_empty()).then_some(None);
+            };
             let (is_service, directory) = match shelf {
                 Shelf::Side(category) => (true, root.directory(&owner, category)),
                 Shelf::Orders | Shelf::Rules => (true, root.directory(&owner, Category::Providers)),
@@ -39,15 +42,19 @@ impl Catalog {
             query.before.is_some_and(|before| record.number >= before)
                 || query.until.is_some_and(|until| time_of(record) > until)
         });
-        let events = records.take_while(|record| query.since.is_none_or(|since| time_of(record) >= since)).filter_map(
-            |record| {
+        let events = records
+            .take_while(|record| Some(record.number) > query.after)
+            .take_while(|record| query.since.is_none_or(|since| time_of(record) >= since))
+            .filter_map(|record| {
                 let place =
                     places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
                 Some(event(record, root, place))
                     .filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
-            },
-        );
-        let mut events: Vec<_> = events.take(query.limit.unwrap_or(usize::MAX)).collect();
+            });
+        let mut events: Vec<_> = events
+            .filter(|event| query.kind.is_none_or(|kind| kind == event.subject.kind))
+            .take(query.limit.unwrap_or(usize::MAX))
+            .collect();
         events.reverse();
         events
     }
@@ -62,7 +69,10 @@ fn event(record: &Record, root: &Root, place: &Place) -> HistoryEvent {
         number: record.number,
         time: time_of(record),
         root: place.as_ref().map(|_| root.clone()),
-        subject: place.as_ref().map(|(owner, shelf)| subject(owner, *shelf, record.label.name())).unwrap_or_default(),
+        subject: match (place, record.label.name()) {
+            (Some((owner, shelf)), name) => subject(owner, *shelf, name),
+            (None, name) => Subject { name: (!name.is_empty()).then(|| name.into()), ..Subject::default() },
+        },
         happening: record.happening,
         client: record.actor.address,
         by: record.actor.name.as_deref().map(Into::into),
@@ -74,8 +84,8 @@ fn subject(owner: &str, shelf: Shelf, name: &str) -> Subject {
     let of = |kind| Subject { kind, ..Subject::default() };
     match shelf {
         Shelf::Orders => Subject { service: owner, address: text, ..of(SubjectKind::Provider) },
-        Shelf::Rules => Subject { service: owner, rule: text, ..of(SubjectKind::Rule) },
-        Shelf::ApplicationRules => Subject { application: owner, rule: text, ..of(SubjectKind::Rule) },
+        Shelf::Rules => Subject { service: owner, name: text, ..of(SubjectKind::Rule) },
+        Shelf::ApplicationRules => Subject { application: owner, name: text, ..of(SubjectKind::Rule) },
         Shelf::Instances => Subject { application: owner, address: text, ..of(SubjectKind::Instance) },
         Shelf::Side(category) => {
             let url = ServiceUrl::from_node_name(name).ok();

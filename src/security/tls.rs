@@ -66,11 +66,11 @@ impl Tls {
         if mandatory { builder } else { builder.allow_unauthenticated() }.build().map_err(TlsError::setup)
     }
 
-    fn server(&self, demands_certificate: bool) -> Result<rustls::ServerConfig, TlsError> {
+    fn server(&self, verifier: Arc<dyn ClientCertVerifier>) -> Result<rustls::ServerConfig, TlsError> {
         let mut tls = rustls::ServerConfig::builder_with_provider(net::provider())
             .with_safe_default_protocol_versions()
             .map_err(TlsError::setup)?
-            .with_client_cert_verifier(self.verifier(demands_certificate)?)
+            .with_client_cert_verifier(verifier)
             .with_cert_resolver(self.certificate.resolver());
         // Without resumption, every connection's certificate is checked afresh.
         (tls.send_tls13_tickets, tls.session_storage) = (0, Arc::new(rustls::server::NoServerSessionStorage {}));
@@ -79,12 +79,17 @@ impl Tls {
 
     /// None on an unsecured server. A client may come without a certificate, and show a password inside.
     pub fn tcp_server(&self) -> Result<Option<Arc<rustls::ServerConfig>>, TlsError> {
-        self.is_secured().then(|| self.server(false).map(Arc::new)).transpose()
+        self.is_secured().then(|| self.server(self.verifier(false)?).map(Arc::new)).transpose()
+    }
+
+    /// None on an unsecured server. A browser would offer its certificate on any site's behalf, so none is asked for.
+    pub fn https_server(&self) -> Result<Option<Arc<rustls::ServerConfig>>, TlsError> {
+        self.is_secured().then(|| self.server(WebPkiClientVerifier::no_client_auth()).map(Arc::new)).transpose()
     }
 
     /// A secured server demands a certificate from every peer.
     pub fn quic_server(&self, alpn: &[u8]) -> Result<quinn::ServerConfig, TlsError> {
-        let mut tls = self.server(true)?;
+        let mut tls = self.server(self.verifier(true)?)?;
         tls.alpn_protocols = vec![alpn.to_vec()];
         let mut config =
             quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(TlsError::setup)?));

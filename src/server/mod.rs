@@ -101,7 +101,7 @@ impl Server {
             );
         }
         if let Some((_, listener)) = listeners.http.take() {
-            spawn(&mut tasks, ports::http::serve(listener, capacity.http, backend.clone()));
+            spawn(&mut tasks, ports::http::serve(listener, capacity.http, &settings, &listeners.tls, backend.clone())?);
         }
 
         let mut running = None;
@@ -151,6 +151,7 @@ async fn start_member(
     let network =
         listeners.peers.clone().map(|endpoint| QuicNetwork::start(endpoint, listeners.tls.clone())).transpose()?;
     let client_address = advertised(settings, &identity, listeners.client_address);
+    let disk = identity.disk.clone();
     let setup = Setup {
         identity,
         network: network.map(|network| Arc::new(network) as Arc<dyn Network>),
@@ -167,7 +168,8 @@ async fn start_member(
         patience: PATIENCE.max(settings.heartbeat_interval * 30),
         long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
     };
-    let member = Member::new(core, consensus.clone(), limits, Profile { client_address, insecure: settings.insecure });
+    let member =
+        Member::new(core, consensus.clone(), limits, Profile { client_address, disk, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
     backend.member.get_or_init(|| member);

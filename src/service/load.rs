@@ -1,9 +1,13 @@
 //! What a member can tell of itself.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use rollcall_sdk::MemberReport;
 
 use super::Member;
 use crate::consensus::{Followers, MemberId};
+use crate::storage;
 
 /// Figures that take a walk over sessions and watches.
 pub struct Load {
@@ -14,6 +18,19 @@ pub struct Load {
     pub ephemerals: usize,
     pub tree_bytes: usize,
     pub pending_syncs: usize,
+}
+
+const SPACE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Runs for ever. A report must not wait for a disk that has stalled.
+pub(super) async fn measure_space(member: Arc<Member>) {
+    loop {
+        let disk = member.profile.disk.clone();
+        if let Ok(Ok(space)) = storage::unblock(&member.profile.disk, move || disk.space()).await {
+            *member.space.lock() = space;
+        }
+        tokio::time::sleep(SPACE_INTERVAL).await;
+    }
 }
 
 impl Member {
@@ -42,8 +59,11 @@ impl Member {
     pub fn report(&self) -> MemberReport {
         let (role, term) = self.consensus.role();
         let serving = self.is_serving();
+        let space = *self.space.lock();
         let core = self.core.lock();
         MemberReport {
+            data_bytes: space.used,
+            free_bytes: space.free,
             client_address: self.profile.client_address.clone(),
             role,
             serving,

@@ -17,6 +17,7 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rollcall_sdk::model::{ClusterId, Password, Path, SessionId, Zxid};
 use rollcall_sdk::wire::Refusal;
 use tokio::sync::{mpsc, oneshot};
@@ -28,6 +29,7 @@ pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
 use crate::state::{Attachment, Caller, Command, Holder, Session, State};
+use crate::storage::{Disk, Space};
 
 pub struct Limits {
     pub min_session_timeout: Duration,
@@ -43,6 +45,7 @@ pub struct Profile {
     /// Where clients reach it.
     pub client_address: String,
     pub insecure: bool,
+    pub disk: Arc<dyn Disk>,
 }
 
 /// A client's request for a session.
@@ -77,11 +80,12 @@ pub struct Member {
     consensus: Arc<Consensus>,
     limits: Limits,
     profile: Profile,
+    space: Mutex<Space>,
 }
 
 impl Member {
     pub fn new(core: Arc<SharedCore>, consensus: Arc<Consensus>, limits: Limits, profile: Profile) -> Arc<Self> {
-        Arc::new(Member { core, consensus, limits, profile })
+        Arc::new(Member { core, consensus, limits, profile, space: Mutex::default() })
     }
 
     /// Does the member's background work, for ever.
@@ -90,6 +94,7 @@ impl Member {
         duties.spawn(proposals::run(self.clone()));
         duties.spawn(liveness::report(self.clone()));
         duties.spawn(liveness::shed(self.clone()));
+        duties.spawn(load::measure_space(self.clone()));
         duties.spawn(leading::run(self.clone()));
         duties.spawn(questions::answer(self, questions));
         if let Some(Err(failure)) = duties.join_next().await

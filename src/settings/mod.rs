@@ -47,7 +47,7 @@ pub struct Settings {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:2181", value_parser = values::optional_address)]
     pub zk_listen: OptionalAddress,
 
-    /// TCP address for HTTP health probes, or off
+    /// TCP address for the monitor, its API, metrics and health probes, or off
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7180", value_parser = values::optional_address)]
     pub http_listen: OptionalAddress,
 
@@ -103,6 +103,10 @@ pub struct Settings {
     /// Listen beyond loopback without certificates, so that anyone who can connect may do anything
     #[arg(long, help_heading = "Security")]
     pub insecure: bool,
+
+    /// Names, besides localhost, IP addresses and --advertise, by which browsers may reach a server without certificates
+    #[arg(long, value_name = "HOST,...", value_parser = values::host, help_heading = "Security")]
+    pub http_hosts: Vec<String>,
 
     /// Users who may come in on the ZooKeeper port, each as user:BASE64(SHA1(user:password))
     #[arg(long, value_name = "USER:DIGEST,...", help_heading = "Security")]

@@ -3,9 +3,9 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use imbl::OrdSet;
+use imbl::{OrdMap, OrdSet};
 use rollcall_sdk::model::{Path, SessionId, Zxid};
-use rollcall_sdk::wire::Target;
+use rollcall_sdk::wire::{Target, Token, TokenHash};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,7 @@ struct Header {
     nodes: usize,
     governed: OrdSet<Target>,
     expiry_paused_until: Option<i64>,
+    tokens: OrdMap<TokenHash, Token>,
 }
 
 impl State {
@@ -26,9 +27,9 @@ impl State {
     pub fn write_image(&self, output: &mut dyn Write) -> io::Result<()> {
         let mut sessions: Vec<_> = self.sessions().collect();
         sessions.sort_unstable_by_key(|(id, _)| *id);
-        let State { zxid, time, governed, expiry_paused_until, .. } = self.clone();
+        let State { zxid, time, governed, expiry_paused_until, tokens, .. } = self.clone();
         let (session_count, nodes) = (sessions.len(), self.tree.len());
-        write(output, &Header { zxid, time, sessions: session_count, nodes, governed, expiry_paused_until })?;
+        write(output, &Header { zxid, time, sessions: session_count, nodes, governed, expiry_paused_until, tokens })?;
         sessions.iter().try_for_each(|session| write(output, session))?;
         self.tree.walk("/").try_for_each(|node| write(output, &node))?;
         write(output, &self.history.parts())
@@ -37,8 +38,9 @@ impl State {
     pub fn read_image(input: &mut dyn Read) -> io::Result<State> {
         let mut input = rmp_serde::Deserializer::new(input);
         let header: Header = read(&mut input)?;
-        let Header { zxid, time, governed, expiry_paused_until, .. } = header;
-        let mut state = State { zxid, time, tree: Tree::empty(), governed, expiry_paused_until, ..State::default() };
+        let Header { zxid, time, governed, expiry_paused_until, tokens, .. } = header;
+        let mut state =
+            State { zxid, time, tree: Tree::empty(), governed, expiry_paused_until, tokens, ..State::default() };
         for _ in 0..header.sessions {
             let (id, session): (SessionId, Session) = read(&mut input)?;
             state.sessions.insert(id, Arc::new(session));

@@ -10,6 +10,7 @@ mod history;
 mod image;
 mod node;
 mod session;
+mod tokens;
 mod transaction;
 mod tree;
 
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use rollcall_sdk::Cause;
 use rollcall_sdk::dubbo::rules;
 use rollcall_sdk::model::{Path, SessionId, Zxid};
-use rollcall_sdk::wire::{Happening, Measure, Order, Target};
+use rollcall_sdk::wire::{Happening, Measure, Order, Target, Token, TokenHash};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
@@ -42,6 +43,7 @@ pub struct State {
     history: History,
     governed: imbl::OrdSet<Target>,
     expiry_paused_until: Option<i64>,
+    tokens: imbl::OrdMap<TokenHash, Token>,
 }
 
 impl State {
@@ -153,6 +155,8 @@ impl State {
             None => self.chronicle(made, &actor),
             Some(Order::Govern(target, measure)) => self.note_measure(target, measure, made, &actor),
             Some(Order::PauseExpiry(millis)) => self.pause_expiry(millis, actor),
+            Some(Order::IssueToken(token, hash)) => self.issue_token(token, hash, actor),
+            Some(Order::RevokeToken(name)) => self.revoke_token(&name, actor),
         }
         // A drained provider may register again without knowing, as Dubbo 3 does whenever it reconnects.
         for path in returned {

@@ -16,8 +16,17 @@ pub trait Disk: Send + Sync + 'static {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     fn sync_directory(&self) -> io::Result<()>;
+    fn space(&self) -> io::Result<Space>;
     /// Runs blocking work off the caller's thread. Jobs may run in any order, and at the same time.
     fn background(&self, job: Box<dyn FnOnce() + Send>);
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Space {
+    /// By the files in the directory.
+    pub used: u64,
+    pub free: u64,
 }
 
 /// An open file, which stays usable after it is renamed or removed. Changes are durable only after [`DiskFile::sync`].

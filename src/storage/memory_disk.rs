@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 
-use super::{Disk, DiskFile};
+use super::{Disk, DiskFile, Space};
 
 /// SplitMix64, so that a seed means the same whatever the version of a library.
 pub struct Random(pub u64);
@@ -204,6 +204,11 @@ impl Disk for MemoryDisk {
         count_change(&self.faults)?;
         *self.synced_files.lock() = self.files.lock().clone();
         Ok(())
+    }
+
+    fn space(&self) -> io::Result<Space> {
+        let used = self.files.lock().values().map(|file| file.contents.lock().written.len() as u64).sum();
+        Ok(Space { used, free: u64::MAX })
     }
 
     fn background(&self, job: Box<dyn FnOnce() + Send>) {

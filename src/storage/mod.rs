@@ -12,7 +12,7 @@ mod names;
 mod os_disk;
 mod snapshot;
 
-pub use disk::{Disk, DiskFile, unblock};
+pub use disk::{Disk, DiskFile, Space, unblock};
 pub use document::{read_document, write_document};
 pub use error::StorageError;
 pub use format::FORMAT_VERSION;

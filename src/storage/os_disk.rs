@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::runtime::Handle;
 
-use super::{Disk, DiskFile, StorageError};
+use super::{Disk, DiskFile, Space, StorageError};
 
 /// A directory of the operating system, locked until this value is dropped.
 #[derive(Debug)]
@@ -73,6 +73,12 @@ impl Disk for OsDisk {
 
     fn sync_directory(&self) -> io::Result<()> {
         self.directory.sync_all()
+    }
+
+    fn space(&self) -> io::Result<Space> {
+        let used = fs::read_dir(&self.path)?.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum();
+        let system = rustix::fs::fstatvfs(&self.directory)?;
+        Ok(Space { used, free: system.f_bavail.saturating_mul(system.f_frsize) })
     }
 
     fn background(&self, job: Box<dyn FnOnce() + Send>) {

@@ -53,7 +53,7 @@ async fn it_gives_the_cause_and_who_did_it_by_service_address_and_time() {
     let mut last = json(client(&cluster, "history other --json")).await[1].take();
     assert!(humantime::parse_rfc3339(last["time"].take().as_str().unwrap()).is_ok());
     let expected = json!({"number": 10, "time": null, "kind": "consumer", "service": "other", "application": "cart",
-        "address": "127.0.0.1", "group": null, "version": null, "rule": null, "event": "left", "cause": "unregistered",
+        "address": "127.0.0.1", "group": null, "version": null, "name": null, "event": "left", "cause": "unregistered",
         "client": "127.0.0.1", "by": null});
     assert_eq!(last, expected);
 

@@ -24,6 +24,7 @@ mod ring;
 mod roster;
 mod rulebook;
 mod subscription;
+mod tokens;
 mod tree;
 mod warden;
 

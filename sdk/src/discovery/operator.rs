@@ -65,11 +65,11 @@ impl Registry {
         self.order(Order::Govern(target, measure)).await
     }
 
-    async fn order(&self, order: Order) -> Result<Receipt> {
+    pub(super) async fn order(&self, order: Order) -> Result<Receipt> {
         Ok(self.ask::<Result<Receipt, OrderError>>(|| Purpose::Order(order.clone())).await??)
     }
 
-    async fn ask<T: DeserializeOwned>(&self, purpose: impl Fn() -> Purpose) -> Result<T> {
+    pub(super) async fn ask<T: DeserializeOwned>(&self, purpose: impl Fn() -> Purpose) -> Result<T> {
         let session = self.client().session();
         let answer = timeout(session.config.connect_timeout * 2, errand::ask(session, purpose)).await;
         answer.map_err(|_| Error::Order(OrderError::Unavailable))?

@@ -24,6 +24,7 @@ pub mod glance;
 mod layout;
 mod matching;
 pub mod rules;
+mod secrets;
 mod syntax;
 mod url;
 
@@ -34,4 +35,5 @@ pub(crate) use encoding::decode_bytes;
 pub use error::UrlError;
 pub use layout::{Category, Root, check_service, decode_service, encode_service, parse_directory};
 pub use matching::matches;
+pub use secrets::mask_secrets;
 pub use url::ServiceUrl;

@@ -30,6 +30,8 @@ pub enum Purpose {
     Order(super::Order),
     /// Answered with nothing, and then with a list of [`HistoryEvent`](super::HistoryEvent)s.
     History(crate::dubbo::Root, super::HistoryQuery),
+    /// Answered with nothing, and then with a `Result` of a list of [`Token`](super::Token)s.
+    Tokens,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -98,6 +100,10 @@ pub struct MemberReport {
     pub sessions: u64,
     /// How many of them are connected to this member.
     pub connections: u64,
+    /// The size of its log and snapshots.
+    pub data_bytes: u64,
+    /// The space that is left on their disk.
+    pub free_bytes: u64,
     /// Its release.
     pub version: String,
     /// Whether it runs with `--insecure`, and so lets in anyone who can reach it.
@@ -113,4 +119,15 @@ pub enum MemberRole {
     Follower,
     /// It stands for election.
     Candidate,
+}
+
+impl MemberRole {
+    /// Its name in lower case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            MemberRole::Leader => "leader",
+            MemberRole::Follower => "follower",
+            MemberRole::Candidate => "candidate",
+        }
+    }
 }

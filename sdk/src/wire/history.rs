@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Measure};
+use super::{Cause, Measure, TokenRole};
 use crate::dubbo::Root;
 
 /// Which events to return. Of those that match, the latest `limit` are returned, oldest first.
@@ -16,12 +16,16 @@ pub struct HistoryQuery {
     pub service: Option<String>,
     /// Only what happened to this `host:port` or host, or was done from it.
     pub address: Option<String>,
+    /// Only events about this kind of thing.
+    pub kind: Option<SubjectKind>,
     /// Only from this time on.
     pub since: Option<SystemTime>,
     /// Only up to this time.
     pub until: Option<SystemTime>,
     /// Only events with a lower [number](HistoryEvent::number), for paging.
     pub before: Option<u64>,
+    /// Only events with a higher number.
+    pub after: Option<u64>,
     /// None for all that are kept.
     pub limit: Option<usize>,
 }
@@ -55,8 +59,8 @@ pub struct Subject {
     pub address: Option<String>,
     pub group: Option<String>,
     pub version: Option<String>,
-    /// A rule's node.
-    pub rule: Option<String>,
+    /// Of a rule's node, or of a token.
+    pub name: Option<String>,
 }
 
 /// The kinds of [`Subject`].
@@ -95,6 +99,20 @@ pub enum Happening {
     ExpiryPaused(u32),
     /// A pause is over, by order or by itself.
     ExpiryResumed,
+    /// A token for the monitor was issued.
+    TokenIssued(TokenRole),
+    /// It was revoked.
+    TokenRevoked,
+}
+
+impl Happening {
+    /// What happened and, for a departure, why.
+    pub fn in_words(self) -> (String, Option<String>) {
+        match self {
+            Happening::Left(cause) => ("left".into(), Some(cause.to_string())),
+            other => (other.to_string(), None),
+        }
+    }
 }
 
 impl fmt::Display for Happening {
@@ -107,6 +125,8 @@ impl fmt::Display for Happening {
             Happening::Governed(measure) => measure.fmt(f),
             Happening::ExpiryPaused(millis) => write!(f, "expiry paused for {} s", millis.div_ceil(1000)),
             Happening::ExpiryResumed => f.write_str("expiry resumed"),
+            Happening::TokenIssued(role) => write!(f, "{role}'s token issued"),
+            Happening::TokenRevoked => f.write_str("token revoked"),
         }
     }
 }

@@ -7,6 +7,7 @@ mod hello;
 mod history;
 mod order;
 mod session;
+mod token;
 
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, List, Position, Renewed, Topic};
@@ -17,6 +18,7 @@ pub use hello::{
 pub use history::{Happening, HistoryEvent, HistoryQuery, Subject, SubjectKind};
 pub use order::{MAX_PAUSE_MS, Measure, Order, OrderError, Receipt, Target};
 pub use session::{Answer, Read, Request, SessionMessage};
+pub use token::{Token, TokenHash, TokenRole};
 
 /// The ALPN name of the client port.
 pub const ALPN: &[u8] = b"rollcall";

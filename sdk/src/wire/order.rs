@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Token, TokenHash};
 use crate::dubbo::Root;
 use crate::model::NodeError;
 
@@ -15,6 +16,8 @@ pub enum Order {
     Govern(Target, Measure),
     /// For this many milliseconds from now. Zero ends a pause.
     PauseExpiry(u32),
+    IssueToken(Token, TokenHash),
+    RevokeToken(String),
 }
 
 /// The providers of one service at one address.

@@ -26,10 +26,11 @@ fn facts(settings: &Settings, server: &Server) -> impl Iterator<Item = (&'static
         (None, true) => INSECURE.into(),
         (None, false) => "anyone on this machine".into(),
     };
+    let scheme = if settings.tls_ca.is_some() { "https" } else { "http" };
     [
         ("Clients", Some(format!("{} (QUIC, UDP)", server.client_address()))),
         ("ZooKeeper", server.zookeeper_address().map(|address| format!("{address} (TCP)"))),
-        ("Health", server.http_address().map(|address| format!("http://{address}/healthz and /readyz"))),
+        ("Monitor", server.http_address().map(|address| format!("{scheme}://{address}/"))),
         ("Members", server.peer_address().map(|address| format!("{address} (QUIC, UDP), as member {}", server.id()))),
         ("Data", Some(absolute(&settings.data_dir).display().to_string())),
         ("Access", Some(access)),

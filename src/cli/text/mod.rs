@@ -8,14 +8,15 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 pub use table::Table;
 
+pub use crate::text::count;
+use crate::text::is_unprintable;
+
 /// Stands in a table for a value that is absent.
 pub const ABSENT: &str = "-";
 
 /// Replaces with U+FFFD whatever could command a terminal, break a line, or reorder the text around it.
 pub fn printable(text: &str) -> String {
-    let is_layout =
-        |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(|c: char| c.is_control() || is_layout(c), "\u{fffd}")
+    text.replace(is_unprintable, "\u{fffd}")
 }
 
 /// Adds spaces up to `width` columns.
@@ -40,11 +41,6 @@ pub fn fit(text: &str, width: usize) -> String {
         kept.pop();
     }
     pad(&(kept + "…"), width)
-}
-
-/// A number and its noun, such as `1 provider` or `2 providers`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Quotes a word if it could not be pasted into a shell as it is.

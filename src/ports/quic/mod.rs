@@ -119,6 +119,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Drain(request) => drain::serve(stream, &backend, member, caller, request).await,
         Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
         Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
+        Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

@@ -29,6 +29,16 @@ pub(super) async fn order(
     wire::send(&mut stream.writer, &receipt).await
 }
 
+pub(super) async fn tokens(mut stream: Stream, backend: &Backend, member: &Member, caller: Caller) -> io::Result<()> {
+    if let Err(refusal) = member.catch_up().await {
+        return stream.refuse(refusal).await;
+    }
+    stream.greet(Ok(())).await?;
+    let tokens = || member.with_state(|state| state.tokens().map(|(_, token)| token.clone()).collect::<Vec<_>>());
+    let answer = backend.takes_orders_from(&caller).then(tokens).ok_or(OrderError::NotOperator);
+    wire::send(&mut stream.writer, &answer).await
+}
+
 pub(super) async fn history(
     mut stream: Stream,
     backend: &Backend,

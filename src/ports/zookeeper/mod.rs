@@ -33,8 +33,6 @@ use traffic::Traffic;
 pub const BACKLOG: u32 = 4096;
 /// How long a connection may take to say what it wants, and to get in.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(10);
-/// The first byte of a TLS handshake. As the start of a frame it would announce far more than the limit.
-const TLS_RECORD: u8 = 0x16;
 
 struct Port {
     backend: Arc<Backend>,
@@ -73,9 +71,8 @@ impl Port {
     async fn serve_socket(self: Arc<Self>, mut socket: TcpStream, from: SocketAddr) -> io::Result<()> {
         let deadline = Instant::now() + OPENING_TIMEOUT;
         socket.set_nodelay(true)?;
-        let mut first = [0];
-        timeout_at(deadline, socket.peek(&mut first)).await??;
-        let Some(acceptor) = self.tls.as_ref().filter(|_| first == [TLS_RECORD]) else {
+        let is_tls = timeout_at(deadline, tcp::starts_with_tls(&socket)).await??;
+        let Some(acceptor) = self.tls.as_ref().filter(|_| is_tls) else {
             let (reader, writer) = socket.split();
             return self.serve_stream(reader, writer, from, Vec::new(), deadline).await;
         };

@@ -1,7 +1,8 @@
-//! Carries out an operator's orders: disable, enable, weight, drain, and a pause of expiry.
+//! Carries out an operator's orders: disable, enable, weight, drain, a pause of expiry, and tokens.
 
 mod lapse;
 mod plan;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -30,6 +31,8 @@ impl Registry {
                 submit(member, caller, order, Vec::new()).await?;
                 Ok(Receipt { changed: was_paused || millis > 0, ..Receipt::default() })
             }
+            Order::IssueToken(token, hash) => tokens::issue(member, caller, token, hash).await,
+            Order::RevokeToken(name) => tokens::revoke(member, caller, name).await,
             Order::Govern(_, Measure::Lapse) => Err(OrderError::Invalid("rules lapse by themselves".into())),
             Order::Govern(_, Measure::Weight(Some(weight))) if weight > MAX_WEIGHT => {
                 Err(OrderError::Invalid(format!("a weight is at most {MAX_WEIGHT}")))

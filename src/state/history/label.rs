@@ -82,6 +82,10 @@ impl Label {
         Label::new(&target.root, &target.service, Shelf::Orders, &target.address)
     }
 
+    pub fn of_token(name: &str) -> Label {
+        Label(format!("tokens/{name}").into())
+    }
+
     fn new(root: &Root, owner: &str, shelf: Shelf, name: &str) -> Option<Label> {
         let key = format!("{}/{}", root.service(owner), shelf.as_str());
         Label::bounded(&format!("{key}/{}", name.replace('/', " ")), key.len())

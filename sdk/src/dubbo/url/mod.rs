@@ -11,13 +11,10 @@ use std::sync::Arc;
 use super::UrlError;
 use super::checks::{check_param, check_written_service, normalise};
 use super::encoding::{decode, encode};
+use super::secrets::{MASK, is_secret};
 use super::syntax::{Syntax, ipv6, unbracketed};
 
 const DEFAULT_WEIGHT: u32 = 100;
-const MASK: &str = "***";
-/// A parameter is masked if its key holds one of these, whatever the case and punctuation.
-const SECRET_WORDS: [&str; 9] =
-    ["password", "passwd", "pwd", "token", "secret", "credential", "accesskey", "apikey", "privatekey"];
 
 /// A Dubbo URL, `scheme://[user[:password]@]host[:port][/path][?key=value&...]`. Clones share one copy.
 ///
@@ -191,11 +188,6 @@ impl ServiceUrl {
 
 pub(super) fn bracketed(host: &str) -> String {
     if host.contains(':') { format!("[{host}]") } else { host.to_owned() }
-}
-
-fn is_secret(key: &str) -> bool {
-    let letters = key.to_ascii_lowercase().replace(['.', '-', '_'], "");
-    SECRET_WORDS.iter().any(|word| letters.contains(word))
 }
 
 /// Reads what a person typed or pasted: a URL or its node name, with any space around it. Parameters are sorted.
