@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use quinn::{ClientConfig, Endpoint};
 use rand::seq::SliceRandom;
 
-use super::Link;
+use super::{Credentials, Link};
 use crate::net::{self, Certificate};
-use crate::{Config, ConnectError, Error, Result, ServerFailure, wire};
+use crate::{Config, ConnectError, Result, ServerFailure, wire};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 
@@ -24,16 +24,14 @@ pub(crate) struct Dialer {
     last_address: Option<SocketAddr>,
     quic: ClientConfig,
     loopback_only: bool,
-    credentials: Arc<[String]>,
+    pub credentials: Credentials,
     resolve: Resolver,
 }
 
 impl Dialer {
     pub fn new(config: &Config) -> Result<Self> {
-        if !wire::credentials_fit(&config.credentials) {
-            let (count, bytes) = (wire::MAX_CREDENTIALS, wire::MAX_CREDENTIAL_BYTES);
-            return Err(Error::Config(format!("a client has at most {count} digest identities of {bytes} bytes each")));
-        }
+        let credentials = Credentials::default();
+        credentials.add(&config.credentials)?;
         let mut servers = config.servers()?;
         servers.shuffle(&mut rand::rng());
         let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
@@ -46,7 +44,7 @@ impl Dialer {
             last_address: None,
             quic,
             loopback_only,
-            credentials: config.credentials.clone().into(),
+            credentials,
             resolve: |server| Box::pin(net::resolve(server)),
         })
     }

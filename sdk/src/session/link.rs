@@ -5,6 +5,7 @@ use std::time::Duration;
 use quinn::{Connection, Endpoint, RecvStream, SendStream};
 use serde::de::DeserializeOwned;
 
+use super::Credentials;
 use crate::ConnectError;
 use crate::wire::{self, FrameReader, Hello, Purpose, Refusal};
 
@@ -18,7 +19,7 @@ pub(crate) struct Link {
     pub server: Arc<str>,
     connection: Connection,
     _endpoint: Arc<Endpoint>,
-    credentials: Arc<[String]>,
+    credentials: Credentials,
 }
 
 pub(crate) struct Opened<T> {
@@ -28,7 +29,7 @@ pub(crate) struct Opened<T> {
 }
 
 impl Link {
-    pub fn new(server: Arc<str>, connection: Connection, endpoint: Arc<Endpoint>, credentials: Arc<[String]>) -> Self {
+    pub fn new(server: Arc<str>, connection: Connection, endpoint: Arc<Endpoint>, credentials: Credentials) -> Self {
         Link { server, connection, _endpoint: endpoint, credentials }
     }
 

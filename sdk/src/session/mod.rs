@@ -1,5 +1,6 @@
 //! Keeps one session alive across connections. The tree client and service discovery both stand on it.
 
+mod credentials;
 mod dial;
 mod driver;
 mod link;
@@ -22,6 +23,7 @@ pub(crate) use watches::{WatchId, WatchRequest};
 use crate::model::SessionId;
 use crate::wire::{Position, Request};
 use crate::{Config, Error, Result, ServerFailure};
+use credentials::Credentials;
 use pipeline::{Call, Pipeline};
 
 /// Where a client stands with the registry.
@@ -65,6 +67,7 @@ pub(crate) struct Session {
     closing: tokio_util::sync::CancellationToken,
     state: watch::Sender<ConnectionState>,
     standing: watch::Sender<Standing>,
+    credentials: Credentials,
     pub config: Config,
 }
 
@@ -98,6 +101,7 @@ impl Session {
             closing: Default::default(),
             state: watch::Sender::new(ConnectionState::Connecting),
             standing: watch::Sender::default(),
+            credentials: dialer.credentials.clone(),
             config,
         });
         tokio::spawn(driver::run(session.clone(), dialer));
@@ -155,6 +159,14 @@ impl Session {
     pub fn forget_watch(&self, id: WatchId) {
         self.pipeline.lock().forget_watch(id);
         self.sendable.notify_one();
+    }
+
+    /// Identities travel in the hello, so the connection is closed, and the driver resumes the session with them.
+    pub fn add_credentials(&self, credentials: String) -> Result<()> {
+        if self.credentials.add(&[credentials])? {
+            self.standing.borrow().link.as_ref().inspect(|link| link.close());
+        }
+        Ok(())
     }
 
     fn begin_close(&self) {

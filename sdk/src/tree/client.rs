@@ -155,6 +155,14 @@ impl Client {
         self.ask(Request::Sync, "/".into(), None, done)
     }
 
+    /// Adds an identity for `digest` ACLs, as [`Config::digest`] does, to this session and to any later one.
+    ///
+    /// The client reconnects to do so. Ephemeral nodes and watches stay, and persistent watches report a gap.
+    pub async fn add_digest(&self, user: &str, password: &str) -> Result<()> {
+        self.session().add_credentials(format!("{user}:{password}"))?;
+        self.sync().await
+    }
+
     /// Ends the session, for all clones, after the requests made so far. Its ephemeral nodes go at once. If no
     /// member can be told within two seconds, the session is left to expire.
     pub async fn close(&self) {
