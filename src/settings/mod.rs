@@ -125,6 +125,11 @@ impl Settings {
         layers::prepare(command.bin_name("rollcall serve").after_help(SOURCES_HELP))
     }
 
+    /// Applies the rules that span fields to settings that were not loaded.
+    pub(crate) fn check(&self) -> Result<(), SettingsError> {
+        rules::check(self, &layers::Origins::default())
+    }
+
     fn load_with(arguments: Vec<OsString>, environment: layers::Environment<'_>) -> Result<Self, SettingsError> {
         let (matches, origins) = layers::merge(&Self::command(), arguments, environment)?;
         let settings = Self::from_arg_matches(&matches)?;

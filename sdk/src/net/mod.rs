@@ -11,5 +11,5 @@ pub use address::{host_of, is_loopback, route_to, unspecified_like};
 pub use connect::{connect, connect_to_any, resolve};
 pub use probe::port_is_closed;
 pub use race::first_success;
-pub use socket::{endpoint, endpoint_config, transport};
+pub use socket::{endpoint, endpoint_config, endpoint_on, transport};
 pub use tls::{Certificate, TlsError, client_config, provider, read_authorities};

@@ -18,7 +18,10 @@ pub fn endpoint_config() -> EndpointConfig {
 }
 
 pub fn endpoint(address: SocketAddr, config: EndpointConfig, server: Option<ServerConfig>) -> io::Result<Endpoint> {
-    let socket = UdpSocket::bind(address)?;
+    endpoint_on(UdpSocket::bind(address)?, config, server)
+}
+
+pub fn endpoint_on(socket: UdpSocket, config: EndpointConfig, server: Option<ServerConfig>) -> io::Result<Endpoint> {
     let options = socket2::SockRef::from(&socket);
     options.set_recv_buffer_size(SOCKET_BUFFER_BYTES)?;
     options.set_send_buffer_size(SOCKET_BUFFER_BYTES)?;
