@@ -17,7 +17,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{interval, sleep};
 
 use instance::{Instance, Role, Upstream};
-use local_registry::LocalRegistry;
 use tally::Tally;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -44,7 +43,7 @@ async fn main() -> ExitCode {
 async fn run() -> Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let config = Config::from_env()?;
-    let local_registry = LocalRegistry::start_unless_one_answers(&config).await?;
+    let _local_registry = local_registry::start_unless_one_answers(&config).await?;
 
     let shopper = Registry::connect(config.clone()).await?;
     let mut instances = Vec::new();
@@ -55,9 +54,6 @@ async fn run() -> Result<()> {
     };
 
     tokio::join!(shopper.close(), join_all(instances.into_iter().map(Instance::stop)));
-    if let Some(local_registry) = local_registry {
-        local_registry.stop().await?;
-    }
     say("The shop is closed.");
     result
 }

@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 
 use quinn::Endpoint;
 use rollcall_sdk::{ConnectError, net, wire};
+use socket2::Type;
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::ServerError;
+use super::{ServerError, sockets};
 use crate::consensus::{Identity, PEER_ALPN};
 use crate::ports::zookeeper;
 use crate::security::{Tls, restartable_endpoint};
@@ -23,7 +24,7 @@ pub(super) struct Listeners {
 }
 
 impl Listeners {
-    pub async fn bind(settings: &Settings, identity: &Identity) -> Result<Self, ServerError> {
+    pub async fn bind(settings: &Settings, identity: &Identity, reserved: &[SocketAddr]) -> Result<Self, ServerError> {
         let peer_address = match identity.peer_address() {
             Some(address) => Some(resolve_own(address).await?),
             None => None,
@@ -39,7 +40,8 @@ impl Listeners {
         let quic = |address, flag, purpose| {
             let failed = |source| ServerError::Listen { protocol: "UDP", address, flag, source };
             let config = restartable_endpoint(identity.secret(), purpose);
-            let endpoint = net::endpoint(permitted(address, flag)?, config, None).map_err(failed)?;
+            let socket = sockets::bind(permitted(address, flag)?, Type::DGRAM, reserved).map_err(failed)?;
+            let endpoint = net::endpoint_on(socket.into(), config, None).map_err(failed)?;
             Ok::<_, ServerError>((endpoint.local_addr().map_err(failed)?, endpoint))
         };
         let (client_address, clients) = quic(settings.listen, "--listen", wire::ALPN)?;
@@ -47,7 +49,7 @@ impl Listeners {
         let tcp = |address: Option<SocketAddr>, flag| {
             let failed = |address, source| ServerError::Listen { protocol: "TCP", address, flag, source };
             address
-                .map(|address| listen(permitted(address, flag)?).map_err(|source| failed(address, source)))
+                .map(|address| listen(permitted(address, flag)?, reserved).map_err(|source| failed(address, source)))
                 .transpose()
         };
         let (zookeeper, http) = (tcp(settings.zk_listen, "--zk-listen")?, tcp(settings.http_listen, "--http-listen")?);
@@ -68,10 +70,8 @@ impl Listeners {
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
+fn listen(address: SocketAddr, reserved: &[SocketAddr]) -> io::Result<(SocketAddr, TcpListener)> {
+    let socket = TcpSocket::from_std_stream(sockets::bind(address, Type::STREAM, reserved)?.into());
     Ok((socket.local_addr()?, socket.listen(zookeeper::BACKLOG)?))
 }
 

@@ -2,15 +2,17 @@
 
 mod error;
 mod listeners;
+mod sockets;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 pub use error::ServerError;
+pub(crate) use sockets::Reservation;
 
 use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, QuicNetwork, Setup};
 use crate::ports::{self, Backend, Capacity};
@@ -39,16 +41,32 @@ pub struct Server {
     settings: Settings,
     identity: Identity,
     listeners: Listeners,
+    backend: Arc<Backend>,
 }
 
 impl Server {
     pub async fn bind(settings: Settings) -> Result<Server, ServerError> {
+        Server::bind_reserved(settings, &[]).await
+    }
+
+    /// `reserved` are the addresses of the caller's [`Reservation`]s.
+    pub(crate) async fn bind_reserved(settings: Settings, reserved: &[SocketAddr]) -> Result<Server, ServerError> {
         let listed =
             settings.cluster.as_ref().map(|list| list.0.iter().map(|(id, at)| (MemberId(*id), at.clone())).collect());
         let disk = Arc::new(OsDisk::open(&settings.data_dir).map_err(ConsensusError::from)?);
         let identity = Identity::open(disk, settings.id.map(MemberId), listed)?;
-        let listeners = Listeners::bind(&settings, &identity).await?;
-        Ok(Server { settings, identity, listeners })
+        let listeners = Listeners::bind(&settings, &identity, reserved).await?;
+        let backend = Arc::new(Backend {
+            member: OnceLock::new(),
+            registry: Arc::<Registry>::default(),
+            drain_settle_time: settings.drain_settle_time,
+        });
+        Ok(Server { settings, identity, listeners, backend })
+    }
+
+    /// Weak, because a member keeps its data directory locked.
+    pub(crate) fn backend(&self) -> Weak<Backend> {
+        Arc::downgrade(&self.backend)
     }
 
     pub fn id(&self) -> u64 {
@@ -77,12 +95,7 @@ impl Server {
 
     /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Server { settings, identity, mut listeners } = self;
-        let backend = Arc::new(Backend {
-            member: OnceLock::new(),
-            registry: Arc::<Registry>::default(),
-            drain_settle_time: settings.drain_settle_time,
-        });
+        let Server { settings, identity, mut listeners, backend } = self;
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
         let capacity = Capacity::of_this_process();

@@ -4,6 +4,7 @@ mod attached;
 mod clocks;
 mod connection;
 mod core;
+mod expiry;
 mod leading;
 mod liveness;
 mod load;
