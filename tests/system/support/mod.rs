@@ -10,6 +10,7 @@ mod raw;
 mod relay;
 mod routes;
 mod stock;
+mod terminal;
 mod zookeeper;
 
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub use relay::Relay;
 use rollcall_sdk::{Client, ConnectError, ConnectionState, Error, NodeError, ServiceUrl, SessionId, Subscription};
 pub use routes::{BRIEF, Routes};
 pub use stock::*;
+pub use terminal::{Terminal, spawn_in_terminal, terminal_command};
 pub use zookeeper::*;
 
 /// Only a failing test waits this long.

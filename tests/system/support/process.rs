@@ -24,10 +24,14 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command) -> Process {
+    pub fn spawn(command: Command) -> Process {
+        Process::spawn_reading(command, Stdio::null())
+    }
+
+    pub fn spawn_reading(mut command: Command, input: impl Into<Stdio>) -> Process {
         let outputs = TempDir::new().unwrap();
         let file = |name| std::fs::File::create(outputs.path().join(name)).unwrap();
-        let child = command.stdin(Stdio::null()).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
+        let child = command.stdin(input).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
         Process { child, outputs }
     }
 
@@ -41,6 +45,10 @@ impl Process {
 
     pub fn stdout(&self) -> String {
         read(self.outputs.path().join("stdout"))
+    }
+
+    pub fn stdout_bytes(&self) -> Vec<u8> {
+        std::fs::read(self.outputs.path().join("stdout")).unwrap()
     }
 
     pub fn stderr(&self) -> String {
