@@ -22,6 +22,8 @@ pub enum Invocation {
     Help(clap::Error),
     Serve(Box<Settings>),
     Cert(CertArgs),
+    /// A script for a shell to load.
+    Completions(Vec<u8>),
     Client(ClientOptions, ClientCommand),
 }
 
@@ -45,6 +47,10 @@ enum Command {
     #[command(flatten)]
     Client(ClientCommand),
     Cert(CertArgs),
+    /// Print a script that completes rollcall's commands and options in your shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -70,6 +76,13 @@ pub enum ClientCommand {
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),
+    /// Work on the tree with zkCli's verbs, from a terminal or from a script on standard input
+    Shell {
+        #[command(flatten)]
+        format: Format,
+    },
+    #[command(flatten)]
+    Tree(Box<super::tree::Verb>),
 }
 
 #[derive(Subcommand)]
@@ -131,6 +144,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Invocation> {
         _ => match command().try_get_matches_from(words).and_then(|matches| Arguments::from_arg_matches(&matches)) {
             Ok(Arguments { command: Command::Client(command), client }) => Ok(Invocation::Client(client, command)),
             Ok(Arguments { command: Command::Cert(arguments), .. }) => Ok(Invocation::Cert(arguments)),
+            Ok(Arguments { command: Command::Completions { shell }, .. }) => Ok(completions(shell)),
             Ok(Arguments { command: Command::Serve { .. }, .. }) => Err(CliError::OptionsBeforeServe),
             Err(error) if error.use_stderr() => Err(CliError::Arguments(error)),
             Err(help) => Ok(Invocation::Help(help)),
@@ -144,6 +158,12 @@ fn parse_serve(settings: Vec<OsString>) -> Result<Invocation> {
         Err(SettingsError::Help(help)) => Ok(Invocation::Help(help)),
         Err(error) => Err(error.into()),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Invocation {
+    let (mut command, mut script) = (command().mut_subcommand("serve", |_| Settings::command()), Vec::new());
+    clap_complete::generate(shell, &mut command, "rollcall", &mut script);
+    Invocation::Completions(script)
 }
 
 fn command() -> clap::Command {

@@ -8,7 +8,7 @@ use rollcall_sdk::{Config, Entry, Error, Monitor, Registry, Update};
 use super::{Result, signals};
 
 /// Just over the 2 s after which the SDK calls a port silent, so that the error can name the port.
-const CONNECT_TIMEOUT: Duration = Duration::from_millis(2200);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_millis(2200);
 /// How long a command that is done waits for a cluster that is down. Its session then expires by itself.
 pub const FAREWELL: Duration = Duration::from_secs(1);
 

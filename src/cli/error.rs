@@ -7,6 +7,7 @@ use std::time::Duration;
 use rollcall_sdk::dubbo::UrlError;
 use rollcall_sdk::{ConnectError, Error as SdkError, ServerFailure};
 
+use super::tree::TreeError;
 use crate::ServerError;
 use crate::security::CertificateError;
 use crate::settings::{SettingsError, one_line};
@@ -38,6 +39,8 @@ pub enum CliError {
     Server(#[from] ServerError),
     #[error("{0}{hint}", hint = hint(.0))]
     Client(#[from] SdkError),
+    #[error("{0}{hint}", hint = .0.client_error().map_or("", hint))]
+    Tree(#[from] TreeError),
     #[error("the registration was not recorded within {0:?}; `rollcall cluster status` shows if there is a quorum")]
     NotRecorded(Duration),
     #[error("no member is serving: {answered} of {members} answered, and a majority must be in touch with a leader")]
@@ -67,6 +70,7 @@ impl CliError {
             | Self::Url(_)
             | Self::CheckUrl(_)
             | Self::Client(SdkError::Config(_) | SdkError::Url(_)) => USAGE.into(),
+            Self::Tree(error) => error.exit_code().into(),
             _ => ExitCode::FAILURE,
         }
     }

@@ -13,11 +13,14 @@ mod output;
 mod record;
 mod register;
 mod serve;
+mod shell;
 mod signals;
 mod status;
 mod text;
+mod tree;
 mod watch;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use rollcall_sdk::Category;
@@ -43,6 +46,7 @@ fn run(invocation: Invocation) -> Result<ExitCode> {
         Invocation::Help(help) => help.print().map_err(CliError::output)?,
         Invocation::Serve(settings) => serve::run(*settings)?,
         Invocation::Cert(arguments) => cert::run(arguments)?,
+        Invocation::Completions(script) => std::io::stdout().write_all(&script).map_err(CliError::output)?,
         Invocation::Client(options, command) => {
             logs::start("off")?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -65,6 +69,8 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Consumers(list) => listings::side(config, Category::Consumers, list).await,
         ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+        ClientCommand::Shell { format } => shell::run(config, format.json).await,
+        ClientCommand::Tree(verb) => tree::run(config, *verb).await,
     }?;
     Ok(ExitCode::SUCCESS)
 }
