@@ -68,3 +68,29 @@ pub async fn write_all(client: &Client, operations: impl Iterator<Item = Operati
 fn is_gone(error: &rollcall_sdk::Error) -> bool {
     error.node_error() == Some(NodeError::NoNode)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::embedded::Cluster;
+
+    #[tokio::test]
+    async fn nodes_that_go_meanwhile_are_passed_over() {
+        let cluster = Cluster::start(1).await.unwrap();
+        let client = Client::connect(cluster.config()).await.unwrap();
+        for path in ["/top/a/x", "/top/b", "/top/c/y"] {
+            client.create(path).parents().await.unwrap();
+        }
+        let list = async |path: Path| {
+            if path.as_str() == "/top/b" {
+                client.delete(&path).await?;
+            }
+            Ok(client.children(path).await?.0)
+        };
+        let paths = walk("/top".into(), list).await.unwrap();
+        assert_eq!(paths, ["/top", "/top/a", "/top/b", "/top/c", "/top/a/x", "/top/c/y"].map(Path::from));
+
+        write_all(&client, paths.iter().rev().map(|path| client.delete(path).into())).await.unwrap();
+        assert_eq!(client.exists("/top").await.unwrap(), None);
+    }
+}
