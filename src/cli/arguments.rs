@@ -25,6 +25,8 @@ pub enum Invocation {
     Help(clap::Error),
     Serve(Box<Settings>),
     Cert(CertArgs),
+    /// A script for a shell to load.
+    Completions(Vec<u8>),
     Client(ClientOptions, ClientCommand),
 }
 
@@ -48,6 +50,10 @@ enum Command {
     #[command(flatten)]
     Client(ClientCommand),
     Cert(CertArgs),
+    /// Print a script that completes rollcall's commands and options in your shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -80,6 +86,13 @@ pub enum ClientCommand {
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),
+    /// Work on the tree with zkCli's verbs, from a terminal or from a script on standard input
+    Shell {
+        #[command(flatten)]
+        format: Format,
+    },
+    #[command(flatten)]
+    Tree(Box<super::tree::Verb>),
 }
 
 #[derive(Subcommand)]
@@ -141,6 +154,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Invocation> {
         _ => match command().try_get_matches_from(words).and_then(|matches| Arguments::from_arg_matches(&matches)) {
             Ok(Arguments { command: Command::Client(command), client }) => Ok(Invocation::Client(client, command)),
             Ok(Arguments { command: Command::Cert(arguments), .. }) => Ok(Invocation::Cert(arguments)),
+            Ok(Arguments { command: Command::Completions { shell }, .. }) => Ok(completions(shell)),
             Ok(Arguments { command: Command::Serve { .. }, .. }) => Err(CliError::OptionsBeforeServe),
             Err(error) if error.use_stderr() => Err(CliError::Arguments(error)),
             Err(help) => Ok(Invocation::Help(help)),
@@ -154,6 +168,12 @@ fn parse_serve(settings: Vec<OsString>) -> Result<Invocation> {
         Err(SettingsError::Help(help)) => Ok(Invocation::Help(help)),
         Err(error) => Err(error.into()),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Invocation {
+    let (mut command, mut script) = (command().mut_subcommand("serve", |_| Settings::command()), Vec::new());
+    clap_complete::generate(shell, &mut command, "rollcall", &mut script);
+    Invocation::Completions(script)
 }
 
 fn command() -> clap::Command {

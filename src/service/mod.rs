@@ -5,6 +5,7 @@ mod clocks;
 mod connection;
 mod core;
 mod errand;
+mod expiry;
 mod leading;
 mod liveness;
 mod load;
