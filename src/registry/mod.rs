@@ -11,8 +11,10 @@ mod feed;
 mod history;
 mod inquiry;
 mod journal;
+mod lag;
 mod lists;
 mod orders;
+mod statistics;
 mod stream;
 
 use ahash::{AHashMap, AHashSet};
@@ -23,6 +25,8 @@ use rollcall_sdk::wire::{self, FeedId};
 use tokio::sync::Semaphore;
 
 pub use catalog::Catalog;
+pub use lag::Lag;
+pub use statistics::{FigureKey, Figures, Series, Span, Totals};
 pub use stream::FeedStream;
 
 use crate::service::{Member, Observer};
