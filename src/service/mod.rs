@@ -128,11 +128,6 @@ impl Member {
         watchers.map(|(_, connection)| (connection.session, connection.told_through >= zxid)).collect()
     }
 
-    /// Whether it takes itself for the leader.
-    pub fn leads(&self) -> bool {
-        self.consensus.role().0 == rollcall_sdk::MemberRole::Leader
-    }
-
     pub fn limits(&self) -> &Limits {
         &self.limits
     }
