@@ -22,6 +22,14 @@ pub enum Error {
         /// In a multi, the place of the operation that failed; otherwise 0.
         step: usize,
     },
+    /// The tree refused a node that Dubbo 3's application-level consumers need, so the provider is not registered.
+    #[error("{path:?}: {error}; Dubbo 3 consumers need this node, and register-mode=interface does without it")]
+    ApplicationLevel {
+        /// Why.
+        error: NodeError,
+        /// The mapping, the revision node or the application's directory.
+        path: Path,
+    },
     /// The session ended before the answer came, so a write may or may not have taken effect. The session's
     /// ephemeral nodes are gone. Later calls use a new session.
     #[error("the session expired")]
@@ -59,7 +67,7 @@ impl Error {
     /// The tree's reason, if it was the tree that refused.
     pub fn node_error(&self) -> Option<NodeError> {
         match self {
-            Error::Node { error, .. } => Some(*error),
+            Error::Node { error, .. } | Error::ApplicationLevel { error, .. } => Some(*error),
             _ => None,
         }
     }
