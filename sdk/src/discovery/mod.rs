@@ -1,5 +1,6 @@
 //! Service discovery: register providers, subscribe to them, and monitor everything.
 
+mod announcement;
 mod balance;
 mod cache;
 mod changes;

@@ -3,6 +3,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
+use super::announcement::Announcement;
 use super::presence::Claim;
 use super::registry::default_application;
 use super::warden::Warden;
@@ -15,6 +16,9 @@ use crate::{DrainReport, Error, Result};
 /// A registered provider. Dropping it unregisters.
 ///
 /// It registers itself again after its session has expired or the cluster has been wiped.
+///
+/// If Dubbo can call it (`tri`, `dubbo`, `grpc` or `rest`), it is listed as an instance of its application too, where
+/// Dubbo 3's consumers look. The parameter `register-mode=interface` turns that off.
 #[must_use = "dropping a provider unregisters it"]
 pub struct Provider {
     url: ServiceUrl,
@@ -54,11 +58,12 @@ impl Provider {
         }
         let kind = if url.is_dynamic() { NodeKind::Ephemeral } else { NodeKind::Persistent };
         let path = registry.root().node_path(&url, Category::Providers).into();
+        let announcement = Announcement::of(&url, &path, registry.root())?;
         let (hold, health) = if let Some(check) = check {
-            let (warden, health) = Warden::start(registry.clone(), path, kind, check);
+            let (warden, health) = Warden::start(registry.clone(), path, kind, announcement, check);
             (Hold::WhileHealthy(warden), health)
         } else {
-            let claim = registry.presence.claim(path, kind);
+            let claim = registry.presence.claim_announced(path, kind, announcement);
             claim.placed().await?;
             (Hold::Always(claim), watch::channel(Health::Passing).1)
         };

@@ -1,6 +1,7 @@
 //! Claims and releases a provider's node as its health check passes and fails.
 
 use std::future::{pending, ready};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::Shared;
@@ -8,6 +9,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::Registry;
+use super::announcement::Announcement;
 use super::health::{Health, HealthCheck, Verdict};
 use super::presence::{Claim, RETRY_PAUSE};
 use crate::model::{NodeKind, Path};
@@ -24,6 +26,7 @@ pub(super) struct Warden {
 struct Ward {
     path: Path,
     kind: NodeKind,
+    announcement: Option<Arc<Announcement>>,
     claim: Option<Claim>,
     /// Kept because a drain must not start before it has been recorded.
     removal: Shared<Pending<()>>,
@@ -37,11 +40,13 @@ impl Warden {
         registry: Registry,
         path: Path,
         kind: NodeKind,
+        announcement: Option<Arc<Announcement>>,
         check: HealthCheck,
     ) -> (Self, watch::Receiver<Health>) {
         let (health, observed) = watch::channel(Health::Starting);
         let (stop, stopped) = oneshot::channel();
-        let mut ward = Ward { path, kind, claim: None, removal: ready(Ok(())).boxed().shared(), health, registry };
+        let removal = ready(Ok(())).boxed().shared();
+        let mut ward = Ward { path, kind, announcement, claim: None, removal, health, registry };
         let task = tokio::spawn(async move {
             // Side by side, so that checks go on while the registry is out of reach.
             let (publisher, verdicts) = watch::channel(None);
@@ -83,7 +88,9 @@ impl Ward {
     }
 
     async fn list(&mut self) {
-        let claim = self.claim.get_or_insert_with(|| self.registry.presence.claim(self.path.clone(), self.kind));
+        let claim = self.claim.get_or_insert_with(|| {
+            self.registry.presence.claim_announced(self.path.clone(), self.kind, self.announcement.clone())
+        });
         while let Err(error) = claim.placed().await {
             let refused = Health::Refused(error.to_string());
             self.health.send_if_modified(|health| std::mem::replace(health, refused.clone()) != refused);

@@ -18,6 +18,7 @@ mod builder;
 mod checks;
 mod encoding;
 mod error;
+mod instance;
 mod layout;
 mod matching;
 pub mod rules;
@@ -26,6 +27,7 @@ mod url;
 
 pub use builder::UrlBuilder;
 pub use error::UrlError;
+pub(crate) use instance::{Instance, Revision};
 pub use layout::{Category, Root, check_service, decode_service, parse_directory};
 pub use matching::matches;
 pub use url::ServiceUrl;

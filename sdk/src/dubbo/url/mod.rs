@@ -188,7 +188,7 @@ fn bracketed(host: &str) -> String {
     if host.contains(':') { format!("[{host}]") } else { host.to_owned() }
 }
 
-fn is_secret(key: &str) -> bool {
+pub(super) fn is_secret(key: &str) -> bool {
     let letters = key.to_ascii_lowercase().replace(['.', '-', '_'], "");
     SECRET_WORDS.iter().any(|word| letters.contains(word))
 }
