@@ -87,13 +87,14 @@ pub fn addresses(subscription: &Subscription) -> Vec<String> {
 }
 
 /// A provider's URL as Dubbo 3.3 writes it, in group `eu` at version `1.0.0`. Its node name has about 400 bytes.
+/// It asks for no instance node, so that a registration is one node here as on ZooKeeper.
 /// The address is data: nothing connects to it.
 pub fn dubbo_url(service: &str, number: usize) -> ServiceUrl {
     let host = format!("10.{}.{}.{}", number >> 16 & 255, number >> 8 & 255, number & 255);
     let text = format!(
         "dubbo://{host}:20880/{service}?application=stock&deprecated=false&dubbo=2.0.2&dynamic=true&generic=false\
          &group=eu&interface={service}&methods=get,put&prefer.serialization=hessian2,fastjson2&release=3.3.1\
-         &side=provider&timestamp={}&version=1.0.0&weight=100",
+         &register-mode=interface&side=provider&timestamp={}&version=1.0.0&weight=100",
         1_730_000_000_000 + number
     );
     text.parse().unwrap()
