@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::{Shared, try_join};
 use parking_lot::Mutex;
 
-use crate::dubbo::{Instance, Revision, Root, ServiceUrl, check_service};
+use crate::dubbo::{OwnInstance, Revision, Root, ServiceUrl, check_service};
 use crate::model::{Create, NodeError, NodeKind, Operation, Path};
 use crate::session::Session;
 use crate::tree::Pending;
@@ -18,14 +18,14 @@ use crate::{Error, Result};
 /// The instance node that comes and goes with a provider's interface-level node.
 pub(super) struct Announcement {
     pub path: Path,
-    instance: Instance,
+    instance: OwnInstance,
 }
 
 impl Announcement {
     /// None if the provider whose node is at `node` needs none.
     pub fn of(url: &ServiceUrl, node: &Path, root: &Root) -> Result<Option<Arc<Self>>> {
         let node_name = node.split_last().map_or("", |(_, name)| name);
-        let Some(instance) = Instance::of(url, node_name) else { return Ok(None) };
+        let Some(instance) = OwnInstance::of(url, node_name) else { return Ok(None) };
         check_application(instance.application(), instance.service(), root)?;
         Ok(Some(Arc::new(Announcement { path: instance.path(root).into(), instance })))
     }
@@ -81,7 +81,7 @@ impl Groundwork {
     }
 }
 
-async fn lay(session: Arc<Session>, instance: Instance) -> Result<()> {
+async fn lay(session: Arc<Session>, instance: OwnInstance) -> Result<()> {
     let root = &session.config.root;
     let revision = root.revision(instance.application(), &instance.revision.to_string());
     let describe = amend(&session, revision.into(), |old| old.is_empty().then(|| instance.description().into()));

@@ -8,7 +8,7 @@ use serde_json::json;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::url::is_secret;
-use super::{Root, ServiceUrl};
+use super::{Root, ServiceUrl, mapped_applications};
 
 const CALLABLE_PROTOCOLS: [&str; 4] = ["tri", "dubbo", "grpc", "rest"];
 const PAYLOAD_CLASS: &str = "org.apache.dubbo.registry.zookeeper.ZookeeperInstance";
@@ -23,9 +23,9 @@ impl std::fmt::Display for Revision {
     }
 }
 
-/// One provider in the application-level layout.
+/// One of this client's providers in the application-level layout.
 #[derive(Clone)]
-pub(crate) struct Instance {
+pub(crate) struct OwnInstance {
     url: ServiceUrl,
     /// `HOST:PORT@HEX`, from a hash of the provider's interface-level name, so that the two nodes are one to one.
     name: String,
@@ -52,9 +52,9 @@ struct Payload<'a> {
     metadata: BTreeMap<&'a str, &'a str>,
 }
 
-impl Instance {
+impl OwnInstance {
     /// None if the provider belongs at interface level only. `node_name` is its name there.
-    pub fn of(url: &ServiceUrl, node_name: &str) -> Option<Instance> {
+    pub fn of(url: &ServiceUrl, node_name: &str) -> Option<OwnInstance> {
         if !CALLABLE_PROTOCOLS.contains(&url.protocol())
             || url.param("register-mode").is_some_and(|mode| mode.eq_ignore_ascii_case("interface"))
             || url.application().is_none()
@@ -75,7 +75,7 @@ impl Instance {
         let revision = Revision(xxh3_128(content.as_bytes()));
         let name = format!("{}@{:016x}", url.address(), xxh3_64(node_name.as_bytes()));
         let record = write_record(url, &name, revision, own_params)?;
-        Some(Instance { url: url.clone(), name, revision, record })
+        Some(OwnInstance { url: url.clone(), name, revision, record })
     }
 
     pub fn application(&self) -> &str {
@@ -111,10 +111,10 @@ impl Instance {
 
     /// The mapping node's data with this application added; none if it is there.
     pub fn added_to(&self, mapping: &[u8]) -> Option<Vec<u8>> {
-        let (mapping, application) = (mapping.trim_ascii(), self.application().as_bytes());
-        let is_listed = mapping.split(|byte| *byte == b',').any(|name| name.trim_ascii() == application);
+        let (mapping, application) = (mapping.trim_ascii(), self.application());
+        let is_listed = mapped_applications(mapping).any(|name| name == application);
         let separator: &[u8] = if mapping.is_empty() { b"" } else { b"," };
-        (!is_listed).then(|| [mapping, separator, application].concat())
+        (!is_listed).then(|| [mapping, separator, application.as_bytes()].concat())
     }
 }
 

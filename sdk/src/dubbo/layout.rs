@@ -17,7 +17,7 @@ const DEFAULT_APPLICATIONS: &str = "/services";
 pub(super) const MAX_SERVICE_BYTES: usize = 1024;
 
 /// Children of a root in which Dubbo keeps other things than services.
-const RESERVED: [&str; 3] = ["config", "mapping", "metadata"];
+pub(super) const RESERVED: [&str; 3] = ["config", "mapping", "metadata"];
 /// Names that are no path segment, and the one with which Dubbo subscribes to every service.
 const UNUSABLE: [&str; 3] = [".", "..", "*"];
 
@@ -146,7 +146,7 @@ impl fmt::Display for Root {
     }
 }
 
-fn split_root(path: &str) -> Option<(&str, &str)> {
+pub(super) fn split_root(path: &str) -> Option<(&str, &str)> {
     let (name, rest) = path.strip_prefix('/')?.split_once('/')?;
     (!name.is_empty() && !rest.is_empty()).then(|| (&path[..=name.len()], rest))
 }
@@ -156,6 +156,11 @@ pub fn parse_directory(path: &str) -> Option<(&str, Category)> {
     let (service, name) = split_root(path)?.1.split_once('/')?;
     let category = [Category::Providers, Category::Consumers].into_iter().find(|category| category.as_str() == name)?;
     (!service.is_empty() && !RESERVED.contains(&service)).then_some((service, category))
+}
+
+/// The path segment for a service's or an application's name.
+pub fn encode_service(name: &str) -> String {
+    encode(name)
 }
 
 /// The name of the service whose path segment this is. A segment with a broken escape is returned as it is.

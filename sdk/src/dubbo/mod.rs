@@ -14,10 +14,13 @@
 //! # Ok::<(), rollcall_sdk::dubbo::UrlError>(())
 //! ```
 
+mod application;
 mod builder;
 mod checks;
 mod encoding;
 mod error;
+#[doc(hidden)]
+pub mod glance;
 mod instance;
 mod layout;
 mod matching;
@@ -25,9 +28,12 @@ pub mod rules;
 mod syntax;
 mod url;
 
-pub use builder::UrlBuilder;
+#[doc(hidden)]
+pub use application::{Export, Instance, InstanceNode, mapped_applications};
+pub use builder::{UrlBuilder, normal_address};
+pub(crate) use encoding::decode_bytes;
 pub use error::UrlError;
-pub(crate) use instance::{Instance, Revision};
-pub use layout::{Category, Root, check_service, decode_service, parse_directory};
+pub(crate) use instance::{OwnInstance, Revision};
+pub use layout::{Category, Root, check_service, decode_service, encode_service, parse_directory};
 pub use matching::matches;
 pub use url::ServiceUrl;

@@ -50,6 +50,9 @@ public final class Application {
 
         ApplicationConfig application = new ApplicationConfig(name);
         application.setQosEnable(false);
-        return DubboBootstrap.getInstance().application(application).registry(new RegistryConfig(registry));
+        RegistryConfig registryConfig = new RegistryConfig(registry);
+        // Dubbo reads this property itself, but too late to move the configuration centre.
+        registryConfig.setGroup(System.getProperty("dubbo.registry.group"));
+        return DubboBootstrap.getInstance().application(application).registry(registryConfig);
     }
 }
