@@ -1,7 +1,5 @@
 //! Works out a subscription's list from its feed: matching, rules, and protection against mass expiry.
 
-use std::sync::Arc;
-
 use ahash::{AHashMap, AHashSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
