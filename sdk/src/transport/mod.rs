@@ -1,4 +1,4 @@
-//! Adapters for RPC libraries: [`discover`] with the feature `tower`, and a gRPC `Channel` with the feature `tonic`.
+//! Adapters for RPC libraries: [`discover()`] with the feature `tower`, and a gRPC `Channel` with the feature `tonic`.
 
 #[cfg(feature = "tonic")]
 mod channel;

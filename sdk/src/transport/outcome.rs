@@ -25,7 +25,7 @@ pub(super) fn follow(response: Response<Body>, pick: Pick) -> Response<Body> {
 
 /// None if these headers do not end the call. Any status but UNAVAILABLE is the application's answer.
 fn did_its_part(headers: &HeaderMap) -> Option<bool> {
-    headers.get(Status::GRPC_STATUS).map(|code| Code::from_bytes(code.as_bytes()) != Code::Unavailable)
+    headers.get("grpc-status").map(|code| Code::from_bytes(code.as_bytes()) != Code::Unavailable)
 }
 
 struct Followed {
