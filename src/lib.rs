@@ -24,4 +24,5 @@ pub use server::{Server, ServerError};
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/sdk.md")]
 #[doc = include_str!("../docs/testing.md")]
+#[doc = include_str!("../docs/grpc.md")]
 struct Manual;
