@@ -104,7 +104,8 @@ impl Provider {
     pub async fn drain(self, deadline: Duration) -> Result<DrainReport> {
         let deadline = drain::deadline_in(deadline);
         timeout_at(deadline, self.hold.release()).await.map_err(|_| Error::DrainUnknown)??;
-        let (id, applications) = (EntryId::of(&self.url.node_name()), self.url.application().filter(|_| self.has_instance).map(Into::into));
+        let (id, applications) =
+            (EntryId::of(&self.url.node_name()), self.url.application().filter(|_| self.has_instance).map(Into::into));
         let removed = drain::Removed { service: self.url.service(), id, applications: Vec::from_iter(applications) };
         drain::await_consumers(self.registry.client().session(), removed, deadline).await
     }

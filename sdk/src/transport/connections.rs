@@ -39,7 +39,9 @@ impl Connections {
     /// Lets go of the connections to those that leave. Each closes when its last call is over.
     pub async fn prune(&self) {
         let mut changes = self.subscription.changes();
-        while let Some(has_removals) = timeout(SWEEP_INTERVAL, changes.next()).await.map_or(Some(true), |update| Some(!update?.removed.is_empty())) {
+        while let Some(has_removals) =
+            timeout(SWEEP_INTERVAL, changes.next()).await.map_or(Some(true), |update| Some(!update?.removed.is_empty()))
+        {
             if has_removals {
                 let mut by_address = self.by_address.lock();
                 let listed: AHashSet<_> = self.subscription.providers().everyone().map(ServiceUrl::address).collect();

@@ -27,9 +27,10 @@ impl Registry {
             let absent = if member.is_serving() { absent(&self.catalog(&member), &caller) } else { Vec::new() };
             let since = |target| (absent_since.get(&target).copied().unwrap_or_else(Instant::now), target);
             absent_since = absent.into_iter().map(since).map(|(since, target)| (target, since)).collect();
-            for (target, _) in absent_since.iter().filter(|(_, since)| since.elapsed() >= lapse_time)
-            {
-                if member.leads().await && let Err(error) = self.govern(&member, &caller, target, Measure::Lapse).await {
+            for (target, _) in absent_since.iter().filter(|(_, since)| since.elapsed() >= lapse_time) {
+                if member.leads().await
+                    && let Err(error) = self.govern(&member, &caller, target, Measure::Lapse).await
+                {
                     tracing::warn!(?target, %error, "cannot let rules lapse");
                 }
             }
