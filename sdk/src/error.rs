@@ -41,6 +41,14 @@ pub enum Error {
     /// The registry handle has too many subscriptions and monitors.
     #[error("one connection carries at most {MAX_FEEDS} subscriptions")]
     TooManySubscriptions,
+    /// A node's data is not what a recipe expects.
+    #[error("{path:?}: {reason}")]
+    Data {
+        /// The node.
+        path: Path,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The configuration makes no sense.
     #[error("{0}")]
     Config(String),
