@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{ConnectionState, Dialer, Link, Session, stream};
+use super::{ConnectionState, Dialer, Link, Moment, Session, stream};
 use crate::wire::{Position, Purpose, Refusal, Resume, Welcome};
 use crate::{ConnectError, Error, ServerFailure};
 
@@ -66,11 +66,12 @@ impl Driver {
     /// Succeeds when the session has been closed.
     async fn attach_and_serve(&mut self, link: &Link) -> Result<(), ConnectError> {
         let timeout_ms = u32::try_from(self.session.config.session_timeout.as_millis()).unwrap_or(u32::MAX);
-        let opened = loop {
+        let (opened, greeted) = loop {
             let next_write = self.session.pipeline.lock().answered_writes();
             let resume = self.welcome.map(|Welcome { session, password, .. }| Resume { session, password, next_write });
+            let greeted = Moment::now();
             match link.open::<Welcome>(Purpose::Session { timeout_ms, resume }).await? {
-                Ok(opened) => break opened,
+                Ok(opened) => break (opened, greeted),
                 Err(Refusal::Expired) if resume.is_some() => self.expire(),
                 Err(refusal) => return Err(refusal.into()),
             }
@@ -80,6 +81,7 @@ impl Driver {
         };
         let welcome = *self.welcome.insert(opened.answer);
         self.session.pipeline.lock().attach();
+        self.session.renew(greeted, Duration::from_millis(welcome.timeout_ms.into()));
         self.session
             .state
             .send_replace(ConnectionState::Connected { session: welcome.session, server: link.address() });
@@ -95,6 +97,7 @@ impl Driver {
         if let Some(welcome) = self.welcome.take() {
             tracing::warn!(session = %welcome.session, "the Rollcall session expired; opening a new one");
         }
+        self.session.promise.send_replace(None);
         self.session.pipeline.lock().end_session(&Error::SessionExpired);
         self.session.state.send_replace(ConnectionState::Expired);
     }
@@ -120,6 +123,7 @@ fn record_failure(session: &Session, server_count: usize, failure: ServerFailure
 /// Also runs when the runtime shuts down, so that no caller on another runtime waits for ever.
 impl Drop for Driver {
     fn drop(&mut self) {
+        self.session.begin_close();
         self.session.pipeline.lock().shut_down();
         self.session.state.send_replace(ConnectionState::Closed);
         self.session.standing.send_modify(|standing| {

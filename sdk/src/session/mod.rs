@@ -4,18 +4,23 @@ mod dial;
 mod driver;
 mod link;
 mod pipeline;
+mod promise;
 mod stream;
 mod watches;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot, watch};
+use tokio::task::JoinHandle;
 
 pub(crate) use dial::Dialer;
 pub(crate) use link::Link;
 pub(crate) use pipeline::Reply;
+pub use pipeline::Traffic;
+pub(crate) use promise::Promise;
 pub use watches::Notice;
 pub(crate) use watches::{WatchId, WatchRequest};
 
@@ -23,6 +28,7 @@ use crate::model::SessionId;
 use crate::wire::{Position, Request};
 use crate::{Config, Error, Result, ServerFailure};
 use pipeline::{Call, Pipeline};
+use promise::Moment;
 
 /// Where a client stands with the registry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +71,9 @@ pub(crate) struct Session {
     closing: tokio_util::sync::CancellationToken,
     state: watch::Sender<ConnectionState>,
     standing: watch::Sender<Standing>,
+    /// None between sessions, and from the moment that the client begins to close.
+    promise: watch::Sender<Option<Promise>>,
+    runtime: tokio::runtime::Handle,
     pub config: Config,
 }
 
@@ -98,6 +107,8 @@ impl Session {
             closing: Default::default(),
             state: watch::Sender::new(ConnectionState::Connecting),
             standing: watch::Sender::default(),
+            promise: watch::Sender::default(),
+            runtime: tokio::runtime::Handle::current(),
             config,
         });
         tokio::spawn(driver::run(session.clone(), dialer));
@@ -123,6 +134,32 @@ impl Session {
         self.standing.subscribe()
     }
 
+    pub fn promises(&self) -> watch::Receiver<Option<Promise>> {
+        self.promise.subscribe()
+    }
+
+    /// Waits until the session is sure to last a while, and returns its generation.
+    pub async fn assured(&self) -> Result<u64> {
+        let mut promises = self.promises();
+        let settled = promises.wait_for(|now| self.closing.is_cancelled() || now.is_some_and(|now| !now.is_in_doubt()));
+        settled.await.ok().and_then(|now| *now).map(|now| now.generation).ok_or(Error::Closed)
+    }
+
+    /// The cluster has answered a hello or a ping that was sent at `since`.
+    fn renew(&self, since: Moment, timeout: Duration) {
+        let promise = Promise { generation: self.generation(), since, timeout };
+        self.promise.send_modify(|latest| *latest = Some(promise).filter(|_| !self.closing.is_cancelled()));
+    }
+
+    /// Runs a task beside the driver, whichever thread asks.
+    pub fn spawn<T: Send + 'static>(&self, task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+        self.runtime.spawn(task)
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.pipeline.lock().traffic
+    }
+
     /// How many sessions have expired. A request submitted now belongs to this generation or a later one.
     pub fn generation(&self) -> u64 {
         self.pipeline.lock().generation()
@@ -142,6 +179,15 @@ impl Session {
         Submitted { reply }
     }
 
+    /// As `submit_for_certain`, but the request fails unless the session is still of this generation.
+    pub fn submit_within(&self, generation: u64, request: &Request) -> Submitted {
+        let (sender, reply) = oneshot::channel();
+        let call = Call::new(request, Some(sender), None).certain();
+        self.pipeline.lock().push_within(generation, call);
+        self.sendable.notify_one();
+        Submitted { reply }
+    }
+
     fn enqueue(&self, call: Call) {
         self.pipeline.lock().push(call);
         self.sendable.notify_one();
@@ -158,9 +204,11 @@ impl Session {
     }
 
     fn begin_close(&self) {
+        // Guards must know before anybody else can have their locks.
+        self.closing.cancel();
+        self.promise.send_replace(None);
         self.pipeline.lock().close();
         self.sendable.notify_one();
-        self.closing.cancel();
     }
 
     pub async fn close(&self) {

@@ -8,6 +8,7 @@ use std::io;
 
 use tokio::sync::oneshot;
 
+use super::Moment;
 use super::watches::{WatchId, Watches};
 use crate::model::Zxid;
 use crate::wire::{self, Answer, Read, Request, SessionMessage};
@@ -19,6 +20,18 @@ const SEND_BYTES: usize = 256 << 10;
 pub(crate) struct Reply {
     pub zxid: Zxid,
     pub answer: Answer,
+}
+
+/// What a client has received since it was made, over all its sessions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Answers to writes, refused ones included.
+    pub writes: u64,
+    /// Watch notifications.
+    pub events: u64,
+    /// Names in lists of children.
+    pub names: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,12 +90,14 @@ pub(super) struct Pipeline {
     /// How many of those the server has been told of.
     acknowledged_writes: u64,
     ping_due: bool,
-    ping_unanswered: bool,
+    /// When each was sent, oldest first.
+    unanswered_pings: VecDeque<Moment>,
     /// Every event up to here has been received.
     zxid: Zxid,
     generation: u64,
     phase: Phase,
     pub watches: Watches,
+    pub traffic: Traffic,
 }
 
 impl Pipeline {
@@ -94,6 +109,14 @@ impl Pipeline {
             call.finish(Err(Error::TooLarge(size)));
         } else {
             self.unsent.push_back(call);
+        }
+    }
+
+    pub fn push_within(&mut self, generation: u64, call: Call) {
+        if generation == self.generation || self.phase != Phase::Open {
+            self.push(call);
+        } else {
+            call.finish(Err(Error::SessionExpired));
         }
     }
 
@@ -111,7 +134,7 @@ impl Pipeline {
     pub fn take_frames(&mut self) -> Vec<u8> {
         let mut frames = Vec::new();
         if std::mem::take(&mut self.ping_due) {
-            self.ping_unanswered = true;
+            self.unanswered_pings.push_back(Moment::now());
             wire::encode_frame(&mut frames, &Request::Ping);
         }
         while self.unanswered.len() < wire::WINDOW
@@ -129,10 +152,12 @@ impl Pipeline {
         frames
     }
 
-    pub fn receive(&mut self, message: SessionMessage) -> io::Result<()> {
+    /// For a pong, returns when its ping was sent.
+    pub fn receive(&mut self, message: SessionMessage) -> io::Result<Option<Moment>> {
         match message {
-            SessionMessage::Pong => self.ping_unanswered = false,
+            SessionMessage::Pong => return Ok(self.unanswered_pings.pop_front()),
             SessionMessage::Event(event) => {
+                self.traffic.events += 1;
                 let restoring = self.unanswered.front().is_some_and(|call| call.kind == CallKind::Restore);
                 self.watches.deliver(&event, restoring);
             }
@@ -142,6 +167,11 @@ impl Pipeline {
                     CallKind::Write => self.answered_writes += 1,
                     CallKind::Close => self.phase = Phase::Closed,
                     CallKind::Read | CallKind::Restore => {}
+                }
+                match &answer {
+                    Answer::Written(_) => self.traffic.writes += 1,
+                    Answer::Children(names, _) => self.traffic.names += names.len() as u64,
+                    _ => {}
                 }
                 // Until the last watch is restored, events before this zxid may still be owed.
                 if call.kind != CallKind::Restore {
@@ -153,7 +183,7 @@ impl Pipeline {
                 call.finish(Ok(Reply { zxid, answer }));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Prepares for a new connection: watches first, and then everything unanswered, in its old order.
@@ -163,7 +193,8 @@ impl Pipeline {
         let waiting = self.unanswered.drain(..).chain(self.unsent.drain(..));
         self.unsent = restores.chain(waiting.filter(|call| call.kind != CallKind::Restore)).collect();
         self.acknowledged_writes = self.answered_writes;
-        (self.ping_due, self.ping_unanswered) = (false, false);
+        self.ping_due = false;
+        self.unanswered_pings.clear();
         self.discard_abandoned();
     }
 
@@ -205,7 +236,7 @@ impl Pipeline {
     }
 
     pub fn awaits_answer(&self) -> bool {
-        self.ping_unanswered || !self.unanswered.is_empty()
+        !self.unanswered_pings.is_empty() || !self.unanswered.is_empty()
     }
 
     pub fn answered_writes(&self) -> u64 {
@@ -242,6 +273,21 @@ mod tests {
         pipeline.attach();
         assert_eq!(pipeline.answered_writes(), 1);
         assert_eq!(pipeline.take_frames(), wire::frame(&write("/sent")));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pong_counts_from_when_its_own_ping_was_sent() {
+        let (mut pipeline, step) = (Pipeline::default(), std::time::Duration::from_secs(1000));
+        for is_on_old_connection in [true, false, false] {
+            pipeline.ping();
+            pipeline.take_frames();
+            tokio::time::advance(step).await;
+            if is_on_old_connection {
+                pipeline.attach();
+            }
+        }
+        let ages = [(); 3].map(|()| pipeline.receive(SessionMessage::Pong).unwrap().map(Moment::elapsed));
+        assert_eq!(ages, [Some(2 * step), Some(step), None]);
     }
 
     #[test]

@@ -22,7 +22,7 @@ pub(super) async fn serve(session: &Session, link: &Link, opened: Opened<Welcome
     let stream = SessionStream { session, sent: Notify::new() };
     tokio::select! {
         biased;
-        ended = stream.receive(opened.reader) => ended.map_err(|error| link.explain(error)),
+        ended = stream.receive(opened.reader, timeout) => ended.map_err(|error| link.explain(error)),
         Err(error) = stream.send(opened.sender) => Err(link.explain(error)),
         never = stream.ping_every(timeout / 3) => match never {},
         reason = stream.until_silent(link, timeout / 3) => Err(reason),
@@ -35,16 +35,20 @@ struct SessionStream<'a> {
 }
 
 impl SessionStream<'_> {
-    async fn receive(&self, mut reader: FrameReader<RecvStream>) -> io::Result<()> {
+    async fn receive(&self, mut reader: FrameReader<RecvStream>, timeout: Duration) -> io::Result<()> {
         loop {
             let message: SessionMessage = reader.next().await?;
             let mut pipeline = self.session.pipeline.lock();
-            pipeline.receive(message)?;
+            let answered_ping = pipeline.receive(message)?;
             if pipeline.is_finished(true) {
                 return Ok(());
             }
             if pipeline.has_unsent() {
                 self.session.sendable.notify_one();
+            }
+            drop(pipeline);
+            if let Some(sent) = answered_ping {
+                self.session.renew(sent, timeout);
             }
         }
     }

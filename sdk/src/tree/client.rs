@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::{CreateBuilder, DeleteBuilder, Multi, Pending, ReadBuilder, UpdateBuilder, WatchBuilder};
 use crate::model::{Acl, Create, Operation, Outcome, Path, Stat, WatchKind};
-use crate::session::{Session, SessionOwner, WatchId};
+use crate::session::{Session, SessionOwner, Traffic, WatchId};
 use crate::wire::{Answer, Read, Request};
 use crate::{Config, ConnectionState, Error, Result};
 
@@ -72,6 +72,11 @@ impl Client {
     /// The connection's state as it changes. A slow reader sees only the latest; a new session id shows an expiry.
     pub fn states(&self) -> watch::Receiver<ConnectionState> {
         self.session().state()
+    }
+
+    /// Counts of what the client has received, which show what a piece of code costs the cluster.
+    pub fn traffic(&self) -> Traffic {
+        self.session().traffic()
     }
 
     /// Creates a node: empty, persistent and open to everybody, unless the builder says otherwise.
@@ -178,17 +183,30 @@ impl Client {
     }
 
     pub(super) fn write(&self, operations: Vec<Operation>) -> impl Future<Output = Result<Vec<Outcome>>> + use<> {
-        let paths: Vec<Path> = operations.iter().map(|operation| operation.path().clone()).collect();
-        let submitted = self.session().submit(&Request::Write(operations), None);
-        async move {
-            match submitted.reply().await?.answer {
-                Answer::Written(Ok(outcomes)) if outcomes.len() == paths.len() => Ok(outcomes),
-                Answer::Written(Err(failure)) => {
-                    let path = paths.get(failure.step).ok_or(Error::Protocol)?.clone();
-                    Err(Error::Node { error: failure.error, path, step: failure.step })
-                }
-                _ => Err(Error::Protocol),
+        write(self.session(), None, operations)
+    }
+}
+
+/// Queues a write. With a generation, it is sent even if it is dropped, but only in that generation's session.
+pub(crate) fn write(
+    session: &Session,
+    generation: Option<u64>,
+    operations: Vec<Operation>,
+) -> impl Future<Output = Result<Vec<Outcome>>> + use<> {
+    let paths: Vec<Path> = operations.iter().map(|operation| operation.path().clone()).collect();
+    let request = Request::Write(operations);
+    let submitted = match generation {
+        Some(generation) => session.submit_within(generation, &request),
+        None => session.submit(&request, None),
+    };
+    async move {
+        match submitted.reply().await?.answer {
+            Answer::Written(Ok(outcomes)) if outcomes.len() == paths.len() => Ok(outcomes),
+            Answer::Written(Err(failure)) => {
+                let path = paths.get(failure.step).ok_or(Error::Protocol)?.clone();
+                Err(Error::Node { error: failure.error, path, step: failure.step })
             }
+            _ => Err(Error::Protocol),
         }
     }
 }

@@ -6,7 +6,9 @@ mod read;
 mod watch;
 mod write;
 
+pub use crate::session::Traffic;
 pub use client::Client;
+pub(crate) use client::write;
 pub use multi::Multi;
 pub use read::{ReadBuilder, WatchedRead};
 pub use watch::{OneShotWatch, PersistentWatch, WatchBuilder};
