@@ -10,6 +10,7 @@ mod listings;
 mod logs;
 mod monitor;
 mod output;
+mod program;
 mod record;
 mod register;
 mod serve;

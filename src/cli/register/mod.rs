@@ -3,7 +3,6 @@
 mod check;
 mod departure;
 mod news;
-mod program;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -12,17 +11,19 @@ use rollcall_sdk::{Client, Config, HealthCheck, Provider, Registry, ServiceUrl};
 use tokio::time::timeout;
 
 use super::arguments::RegisterArgs;
+use super::program::Program;
 use super::signals::{HANG_UP_OR_QUIT, STOP, Signals};
 use super::{CliError, Result};
 use departure::Departure;
 use news::News;
-use program::Program;
 
 /// Bounds the first write, in case the quorum is lost just after the session has opened.
 const RECORDING_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a drain bears with a silent registry. With a program's calls at stake, it sits out a move and an election.
 const PATIENCE_WITH_PROGRAM: Duration = Duration::from_secs(5);
 const PATIENCE_ALONE: Duration = Duration::from_millis(1500);
+/// How long the program has between SIGTERM and SIGKILL when rollcall itself has failed.
+const GRACE: Duration = Duration::from_secs(5);
 
 pub async fn run(config: Config, arguments: RegisterArgs) -> Result<ExitCode> {
     let url: ServiceUrl = arguments.url.parse()?;
@@ -39,7 +40,7 @@ pub async fn run(config: Config, arguments: RegisterArgs) -> Result<ExitCode> {
         _ = signals.next() => return Ok(ExitCode::SUCCESS),
     };
     let mut departure = Departure::new(&registry, news);
-    let mut program = match command.map(|(name, arguments)| Program::start(name, arguments)).transpose() {
+    let mut program = match command.map(|(name, arguments)| Program::start(name, arguments, &[])).transpose() {
         Ok(program) => program,
         Err(error) => {
             departure.finish(None).await;
@@ -69,7 +70,7 @@ pub async fn run(config: Config, arguments: RegisterArgs) -> Result<ExitCode> {
             (None, stop) => stop.map(|_| ExitCode::SUCCESS),
             (Some(program), Ok(signal)) => Ok(program.stop(signal, &mut signals).await),
             (Some(program), Err(error)) => {
-                program.terminate().await;
+                program.terminate(GRACE).await;
                 Err(error)
             }
         }

@@ -1,4 +1,4 @@
-//! The program that `register` runs.
+//! The program that `register` or `lock` runs.
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
@@ -9,19 +9,19 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use crate::cli::signals::Signals;
-use crate::cli::{CliError, Result};
+use super::signals::Signals;
+use super::{CliError, Result};
 
-/// How long the program has between SIGTERM and SIGKILL when rollcall itself has failed.
-const GRACE: Duration = Duration::from_secs(5);
+/// How long a killed program is waited for.
+const REAPING: Duration = Duration::from_secs(5);
 
 /// Dropping it kills the program, if that still runs.
 pub struct Program(Child);
 
 impl Program {
-    pub fn start(name: &OsString, arguments: &[OsString]) -> Result<Program> {
+    pub fn start(name: &OsString, arguments: &[OsString], variables: &[(&str, &str)]) -> Result<Program> {
         // In a group of its own, a terminal's Ctrl-C does not reach it ahead of the drain.
-        let child = Command::new(name).args(arguments).process_group(0).spawn();
+        let child = Command::new(name).args(arguments).envs(variables.iter().copied()).process_group(0).spawn();
         child.map(Program).map_err(|error| CliError::Program { name: name.to_string_lossy().into(), error })
     }
 
@@ -43,23 +43,28 @@ impl Program {
         }
     }
 
-    /// Ends it, whether or not it heeds SIGTERM.
-    pub async fn terminate(mut self) {
+    /// Ends it and the rest of its group, whether or not they heed SIGTERM within `grace`.
+    pub async fn terminate(mut self, grace: Duration) {
+        // The number stays taken for as long as any of the group is left.
+        let group = self.group();
         self.signal(Signal::TERM);
-        if timeout(GRACE, self.exit()).await.is_err() {
-            self.signal(Signal::KILL);
-            drop(timeout(GRACE, self.exit()).await);
-        }
+        drop(timeout(grace, self.exit()).await);
+        let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+        drop(timeout(REAPING, self.exit()).await);
     }
 
     /// To the whole group, as a terminal would, so that a wrapper script's children get it too.
-    fn signal(&self, signal: Signal) {
-        // There is no id once it has been reaped, when the number may be someone else's.
-        let Some(group) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) else { return };
+    pub fn signal(&self, signal: Signal) {
+        let Some(group) = self.group() else { return };
         // A program that was stopped for reading the terminal acts on nothing until it is continued.
         for signal in [signal, Signal::CONT] {
             let _ = kill_process_group(group, signal);
         }
+    }
+
+    /// None once it has been reaped, when the number may be someone else's.
+    fn group(&self) -> Option<Pid> {
+        Pid::from_raw(self.0.id()?.try_into().ok()?)
     }
 }
 
