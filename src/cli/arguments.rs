@@ -67,6 +67,7 @@ pub enum ClientCommand {
         #[command(flatten)]
         format: Format,
     },
+    Lock(super::lock::LockArgs),
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),

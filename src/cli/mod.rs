@@ -7,6 +7,7 @@ mod connection;
 mod error;
 mod events;
 mod listings;
+mod lock;
 mod logs;
 mod monitor;
 mod output;
@@ -61,6 +62,7 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
     let config = options.config()?;
     match command {
         ClientCommand::Register(arguments) => return register::run(config, *arguments).await,
+        ClientCommand::Lock(arguments) => return lock::run(config, arguments).await,
         ClientCommand::Services { format } => listings::services(config, format).await,
         ClientCommand::Providers(list) => listings::side(config, Category::Providers, list).await,
         ClientCommand::Consumers(list) => listings::side(config, Category::Consumers, list).await,
