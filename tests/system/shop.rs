@@ -11,10 +11,12 @@ use tempfile::TempDir;
 use crate::cli::{command, json};
 use crate::support::{Cluster, Port, Process, until};
 
+static SHOP: LazyLock<PathBuf> = LazyLock::new(|| example("shop"));
+
 /// `cargo test` builds examples only when no filter is given, so the one on disk may be missing or old.
-static SHOP: LazyLock<PathBuf> = LazyLock::new(|| {
+pub fn example(name: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--workspace", "--example", "shop", "--message-format", "json-render-diagnostics"]);
+    cargo.args(["build", "--workspace", "--example", name, "--message-format", "json-render-diagnostics"]);
     cargo.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(env!("CARGO_MANIFEST_DIR"));
     // Build scripts that watch these would take them for a change, and rebuild their crates.
     let is_for_tests = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
@@ -25,7 +27,7 @@ static SHOP: LazyLock<PathBuf> = LazyLock::new(|| {
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>();
     messages.find_map(|message| message.unwrap()["executable"].as_str().map(PathBuf::from)).unwrap()
-});
+}
 
 fn start_shop(servers: &str, temporary: &Path) -> Process {
     let mut shop = Command::new(&*SHOP);
