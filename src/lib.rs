@@ -21,4 +21,5 @@ pub use server::{Server, ServerError};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/sdk.md")]
+#[doc = include_str!("../docs/recipes.md")]
 struct Manual;
