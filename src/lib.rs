@@ -25,4 +25,5 @@ pub use server::{Server, ServerError};
 #[doc = include_str!("../docs/sdk.md")]
 #[doc = include_str!("../docs/testing.md")]
 #[doc = include_str!("../docs/grpc.md")]
+#[doc = include_str!("../docs/recipes.md")]
 struct Manual;

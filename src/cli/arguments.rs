@@ -83,6 +83,7 @@ pub enum ClientCommand {
     /// Manage the tokens that the monitor of a secured server asks for
     #[command(subcommand)]
     Token(TokenCommand),
+    Lock(super::lock::LockArgs),
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),
