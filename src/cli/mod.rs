@@ -53,7 +53,7 @@ fn run(invocation: Invocation) -> Result<ExitCode> {
         Invocation::Cert(arguments) => cert::run(arguments)?,
         Invocation::Completions(script) => std::io::stdout().write_all(&script).map_err(CliError::output)?,
         Invocation::Client(options, command) => {
-            logs::start("off")?;
+            logs::start("off", crate::settings::LogFormat::Text)?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let runtime = runtime.map_err(CliError::Start)?;
             let result = runtime.block_on(run_client(&options, command));

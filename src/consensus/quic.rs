@@ -60,6 +60,7 @@ impl QuicNetwork {
     async fn dial(&self, address: &str) -> Result<Connection, ConnectError> {
         let local_is_v4 = self.endpoint.local_addr().map_err(ConnectError::lost)?.is_ipv4();
         let remotes = net::resolve(address).await?.into_iter().filter(|remote| remote.is_ipv4() == local_is_v4);
+        let vigil = self.tls.vigil();
         let connection = net::connect_to_any(remotes, |remote| {
             net::connect(&self.endpoint, self.client.clone(), remote, net::host_of(address))
         })
@@ -67,6 +68,7 @@ impl QuicNetwork {
         if !is_member(&self.tls, &connection) {
             return Err(ConnectError::Untrusted("it is not a member's".into()));
         }
+        tokio::spawn(vigil.over_quic(connection.clone()));
         self.resolved.lock().insert(address.into(), connection.remote_address());
         Ok(connection)
     }
@@ -100,11 +102,13 @@ async fn accept_connections(endpoint: Endpoint, tls: Tls, streams: mpsc::Sender<
     while let Some(incoming) = endpoint.accept().await {
         let (tls, streams) = (tls.clone(), streams.clone());
         tokio::spawn(async move {
+            let vigil = tls.vigil();
             let Ok(connection) = incoming.await else { return };
             if !is_member(&tls, &connection) {
                 tracing::warn!(from = %connection.remote_address(), "refused a peer whose certificate is not a member's");
                 return connection.close(0u32.into(), b"this port is for members only");
             }
+            tokio::spawn(vigil.over_quic(connection.clone()));
             while let Ok((writer, reader)) = connection.accept_bi().await
                 && streams.send(Stream::new(reader, writer)).await.is_ok()
             {}

@@ -1,23 +1,34 @@
 //! The certificates with which a server runs, and the TLS settings that follow from them.
 
-use std::path::Path;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use quinn::crypto::rustls::QuicServerConfig;
 use rollcall_sdk::net::{self, Certificate, TlsError};
-use rustls::RootCertStore;
-use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::pki_types::CertificateDer;
 use rustls::server::WebPkiClientVerifier;
-use rustls::server::danger::ClientCertVerifier;
 use rustls::sign::CertifiedKey;
+use tokio::sync::watch;
 
-use super::{Holder, Role};
+use super::Holder;
+use super::reload::{CertificateHealth, Reloader};
+use super::trust::{TlsFiles, Trust};
 
 #[derive(Clone)]
-pub(crate) struct Tls {
-    certificate: Certificate,
-    /// None on a server that asks nobody for credentials.
-    authorities: Option<Arc<RootCertStore>>,
+pub(crate) struct Tls(Kind);
+
+#[derive(Clone)]
+enum Kind {
+    /// It asks nobody for credentials.
+    Unsecured(Certificate),
+    Secured(Arc<Reloader>),
+}
+
+#[derive(PartialEq)]
+enum ClientCertificate {
+    Unwanted,
+    Optional,
+    Demanded,
 }
 
 impl Tls {
@@ -25,53 +36,52 @@ impl Tls {
     pub fn unsecured() -> Result<Tls, TlsError> {
         let made = rcgen::generate_simple_self_signed(["localhost".into()]).map_err(TlsError::setup)?;
         let certified = CertifiedKey::from_der(vec![made.cert.into()], made.signing_key.into(), &net::provider());
-        Ok(Tls { certificate: Certificate(Arc::new(certified.map_err(TlsError::setup)?)), authorities: None })
+        Ok(Tls(Kind::Unsecured(Certificate(Arc::new(certified.map_err(TlsError::setup)?)))))
     }
 
-    /// With `has_peers`, the certificate must be one that other members will accept.
-    pub fn secured(authorities: &Path, chain: &Path, key: &Path, has_peers: bool) -> Result<Tls, TlsError> {
-        let tls =
-            Tls { certificate: Certificate::read(chain, key)?, authorities: Some(net::read_authorities(authorities)?) };
-        if has_peers {
-            tls.check_membership(authorities).map_err(|reason| TlsError::File { path: chain.into(), reason })?;
-        }
-        Ok(tls)
-    }
-
-    fn check_membership(&self, authorities: &Path) -> Result<(), String> {
-        let (own, intermediates) = self.certificate.0.cert.split_first().ok_or("it is empty")?;
-        if Holder::of(own).map_err(|error| error.to_string())?.role != Role::Member {
-            return Err(
-                "it is not a member's certificate (OU=rollcall-member); make one with `rollcall cert member HOST`"
-                    .into(),
-            );
-        }
-        let verified = self.verifier(true).map_err(|error| error.to_string())?.verify_client_cert(
-            own,
-            intermediates,
-            UnixTime::now(),
-        );
-        verified
-            .map(drop)
-            .map_err(|error| format!("members that trust {} would refuse it ({error})", authorities.display()))
+    pub fn secured(files: TlsFiles) -> Result<Tls, TlsError> {
+        Ok(Tls(Kind::Secured(Arc::new(Reloader::new(files)?))))
     }
 
     pub fn is_secured(&self) -> bool {
-        self.authorities.is_some()
+        self.reloader().is_some()
     }
 
-    fn verifier(&self, mandatory: bool) -> Result<Arc<dyn ClientCertVerifier>, TlsError> {
-        let Some(authorities) = &self.authorities else { return Ok(WebPkiClientVerifier::no_client_auth()) };
-        let builder = WebPkiClientVerifier::builder_with_provider(authorities.clone(), net::provider());
-        if mandatory { builder } else { builder.allow_unauthenticated() }.build().map_err(TlsError::setup)
+    fn reloader(&self) -> Option<&Arc<Reloader>> {
+        if let Kind::Secured(reloader) = &self.0 { Some(reloader) } else { None }
     }
 
-    fn server(&self, verifier: Arc<dyn ClientCertVerifier>) -> Result<rustls::ServerConfig, TlsError> {
-        let mut tls = rustls::ServerConfig::builder_with_provider(net::provider())
-            .with_safe_default_protocol_versions()
-            .map_err(TlsError::setup)?
-            .with_client_cert_verifier(verifier)
-            .with_cert_resolver(self.certificate.resolver());
+    /// Follows the files for ever, if there are any.
+    pub async fn keep_reloading(self) {
+        if let Kind::Secured(reloader) = self.0 {
+            reloader.run().await;
+        }
+    }
+
+    pub fn health(&self) -> Option<CertificateHealth> {
+        self.reloader().map(|reloader| reloader.health())
+    }
+
+    /// To be taken before a handshake.
+    pub fn vigil(&self) -> Vigil {
+        Vigil(self.reloader().map(|reloader| (reloader.clone(), reloader.subscribe())))
+    }
+
+    fn server(&self, wish: ClientCertificate) -> Result<rustls::ServerConfig, TlsError> {
+        let builder = rustls::ServerConfig::builder_with_provider(net::provider());
+        let builder = builder.with_safe_default_protocol_versions().map_err(TlsError::setup)?;
+        let mut tls = match &self.0 {
+            Kind::Unsecured(certificate) => builder.with_no_client_auth().with_cert_resolver(certificate.resolver()),
+            Kind::Secured(reloader) => {
+                let live = reloader.live(wish == ClientCertificate::Demanded);
+                let verifier = if wish == ClientCertificate::Unwanted {
+                    WebPkiClientVerifier::no_client_auth()
+                } else {
+                    live.clone()
+                };
+                builder.with_client_cert_verifier(verifier).with_cert_resolver(live)
+            }
+        };
         // Without resumption, every connection's certificate is checked afresh.
         (tls.send_tls13_tickets, tls.session_storage) = (0, Arc::new(rustls::server::NoServerSessionStorage {}));
         Ok(tls)
@@ -79,17 +89,17 @@ impl Tls {
 
     /// None on an unsecured server. A client may come without a certificate, and show a password inside.
     pub fn tcp_server(&self) -> Result<Option<Arc<rustls::ServerConfig>>, TlsError> {
-        self.is_secured().then(|| self.server(self.verifier(false)?).map(Arc::new)).transpose()
+        self.is_secured().then(|| self.server(ClientCertificate::Optional).map(Arc::new)).transpose()
     }
 
     /// None on an unsecured server. A browser would offer its certificate on any site's behalf, so none is asked for.
     pub fn https_server(&self) -> Result<Option<Arc<rustls::ServerConfig>>, TlsError> {
-        self.is_secured().then(|| self.server(WebPkiClientVerifier::no_client_auth()).map(Arc::new)).transpose()
+        self.is_secured().then(|| self.server(ClientCertificate::Unwanted).map(Arc::new)).transpose()
     }
 
     /// A secured server demands a certificate from every peer.
     pub fn quic_server(&self, alpn: &[u8]) -> Result<quinn::ServerConfig, TlsError> {
-        let mut tls = self.server(self.verifier(true)?)?;
+        let mut tls = self.server(ClientCertificate::Demanded)?;
         tls.alpn_protocols = vec![alpn.to_vec()];
         let mut config =
             quinn::ServerConfig::with_crypto(Arc::new(QuicServerConfig::try_from(tls).map_err(TlsError::setup)?));
@@ -99,13 +109,42 @@ impl Tls {
     }
 
     pub fn quic_client(&self, alpn: &[u8]) -> Result<quinn::ClientConfig, TlsError> {
-        net::client_config(alpn, self.authorities.clone(), self.is_secured().then_some(&self.certificate))
+        match self.reloader().map(|reloader| reloader.live(true)) {
+            Some(live) => net::client_config_with(alpn, live.clone(), Some(live)),
+            None => net::client_config(alpn, None, None),
+        }
     }
 
     /// Who is at the other end. None on an unsecured server, where certificates prove nothing.
     pub fn holder(&self, connection: &quinn::Connection) -> Option<Holder> {
-        let chain = connection.peer_identity().filter(|_| self.is_secured())?.downcast::<Vec<CertificateDer>>().ok()?;
-        Holder::of(chain.first()?).ok()
+        Holder::of(self.is_secured().then(|| chain_of(connection))?.first()?).ok()
+    }
+}
+
+fn chain_of(connection: &quinn::Connection) -> Vec<CertificateDer<'static>> {
+    connection.peer_identity().and_then(|chain| chain.downcast().ok()).map(|chain| *chain).unwrap_or_default()
+}
+
+/// Checks one connection's certificate again whenever the server's files change.
+pub(crate) struct Vigil(Option<(Arc<Reloader>, watch::Receiver<Arc<Trust>>)>);
+
+impl Vigil {
+    pub async fn until_distrusted(self, from: SocketAddr, chain: impl Fn() -> Vec<CertificateDer<'static>>) {
+        let Some((reloader, since)) = self.0 else { return std::future::pending().await };
+        let error = reloader.until_distrusted(since, chain).await;
+        tracing::warn!(%from, %error, "closing a connection whose certificate is no longer accepted");
+    }
+
+    /// Returns once the connection is closed, by this or otherwise. On an unsecured server it returns at once.
+    pub async fn over_quic(self, connection: quinn::Connection) {
+        if self.0.is_some() {
+            tokio::select! {
+                _ = connection.closed() => {}
+                () = self.until_distrusted(connection.remote_address(), || chain_of(&connection)) => {
+                    connection.close(0u32.into(), b"the certificate is no longer accepted");
+                }
+            }
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use super::{ServerError, sockets};
 use crate::consensus::{Identity, PEER_ALPN};
 use crate::ports::zookeeper;
-use crate::security::{Tls, restartable_endpoint};
+use crate::security::{Tls, TlsFiles, restartable_endpoint};
 use crate::settings::Settings;
 
 pub(super) struct Listeners {
@@ -30,7 +30,13 @@ impl Listeners {
             None => None,
         };
         let tls = match (&settings.tls_ca, &settings.tls_cert, &settings.tls_key) {
-            (Some(ca), Some(chain), Some(key)) => Tls::secured(ca, chain, key, peer_address.is_some())?,
+            (Some(authorities), Some(chain), Some(key)) => Tls::secured(TlsFiles {
+                authorities: authorities.clone(),
+                chain: chain.clone(),
+                key: key.clone(),
+                deny_list: settings.tls_deny.clone(),
+                has_peers: peer_address.is_some(),
+            })?,
             _ => Tls::unsecured()?,
         };
         let permitted = |address: SocketAddr, flag| {

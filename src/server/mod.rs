@@ -99,6 +99,7 @@ impl Server {
         let Server { settings, identity, mut listeners, backend } = self;
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
+        spawn(&mut tasks, listeners.tls.clone().keep_reloading());
         let capacity = Capacity::of_this_process();
         if let Some((address, listener)) = listeners.zookeeper.take() {
             spawn(

@@ -84,9 +84,19 @@ async fn tick(member: &Member) -> Option<()> {
     if commands.is_empty() {
         return None;
     }
+    let obituary = |(id, _): &(SessionId, Attachment)| {
+        member.with_state(|state| {
+            state.session(*id).map(|session| {
+                (*id, session.holder.caller.address(), session.holder.timeout_ms, session.ephemeral_count())
+            })
+        })
+    };
+    let obituaries: Vec<_> = expired.iter().filter_map(obituary).collect();
     // Never forwarded or sent again: under another leader these sessions may have been promised more time.
     if member.consensus.commit_as_leader(term, Batch { id: None, commands }.encode(0)).await {
-        expired.iter().for_each(|(session, _)| tracing::info!(%session, "session timed out"));
+        for (session, client, timeout_ms, ephemeral_nodes) in obituaries {
+            tracing::info!(%session, %client, timeout_ms, ephemeral_nodes, "session timed out");
+        }
     } else {
         // Leadership confirmed in the same term proves that the batch was refused, and never entered the log.
         while member.consensus.confirm_leadership().await.is_none_or(|(confirmed, _)| confirmed != term) {

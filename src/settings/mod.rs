@@ -28,6 +28,13 @@ const SOURCES_HELP: &str = "Each setting is also a key in the --config file, suc
 /// The address of a port that can be turned off. The alias keeps clap from taking it for an optional flag.
 pub type OptionalAddress = Option<SocketAddr>;
 
+/// The form of each line of the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// How one server runs.
 #[derive(Clone, Debug, Args)]
 pub struct Settings {
@@ -50,6 +57,10 @@ pub struct Settings {
     /// TCP address for the monitor, its API, metrics and health probes, or off
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7180", value_parser = values::optional_address)]
     pub http_listen: OptionalAddress,
+
+    /// How the log is written to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
 
     /// This member's number in the --cluster list
     #[arg(long, value_name = "N", help_heading = "Cluster")]
@@ -99,6 +110,10 @@ pub struct Settings {
     /// This member's PEM private key
     #[arg(long, value_name = "FILE", help_heading = "Security")]
     pub tls_key: Option<PathBuf>,
+
+    /// File of certificates to refuse: lines of CN=NAME or serial=HEX, or PEM. All four files are reloaded when changed
+    #[arg(long, value_name = "FILE", help_heading = "Security")]
+    pub tls_deny: Option<PathBuf>,
 
     /// Listen beyond loopback without certificates, so that anyone who can connect may do anything
     #[arg(long, help_heading = "Security")]

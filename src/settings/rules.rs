@@ -53,7 +53,10 @@ fn check_session_timeouts(settings: &Settings, origins: &Origins) -> Result<(), 
 fn check_security(settings: &Settings, origins: &Origins) -> Result<(), SettingsError> {
     let files = [("tls_ca", &settings.tls_ca), ("tls_cert", &settings.tls_cert), ("tls_key", &settings.tls_key)];
     let (given, missing): (Vec<_>, Vec<_>) = files.into_iter().partition(|(_, file)| file.is_some());
-    let Some(given) = given.first().map(|(name, _)| origins.of(name)) else { return Ok(()) };
+    let Some(given) = given.first().map(|(name, _)| origins.of(name)) else {
+        let unused = settings.tls_deny.as_ref().map(|_| origins.of("tls_deny"));
+        return unused.map_or(Ok(()), |origin| Err(origin.invalid("needs --tls-ca, --tls-cert and --tls-key")));
+    };
     if settings.insecure {
         return Err(origins.of("insecure").invalid(format!("conflicts with {given}; use certificates or waive them")));
     }

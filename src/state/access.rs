@@ -50,13 +50,29 @@ impl Identity {
 pub struct Caller {
     address: IpAddr,
     identities: Vec<Identity>,
+    /// It has come to a server that tells clients from operators.
+    is_secured: bool,
 }
 
 impl Caller {
     pub fn new(address: IpAddr, identities: impl IntoIterator<Item = Identity>) -> Self {
-        let mut caller = Caller { address: address.to_canonical(), identities: Vec::new() };
+        let mut caller = Caller { address: address.to_canonical(), identities: Vec::new(), is_secured: false };
         identities.into_iter().for_each(|identity| caller.add(identity));
         caller
+    }
+
+    #[must_use]
+    pub fn on_server(self, is_secured: bool) -> Self {
+        Caller { is_secured, ..self }
+    }
+
+    pub(super) fn is_confined(&self) -> bool {
+        self.is_secured && !self.is_operator()
+    }
+
+    /// The scheme and id of its certificate and each of its passwords, in that order.
+    pub(super) fn proofs(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.identities.iter().filter_map(Identity::in_acl)
     }
 
     pub(super) fn add(&mut self, identity: Identity) {
@@ -85,7 +101,7 @@ impl Caller {
 
     /// About how much of the log it takes.
     pub fn bytes(&self) -> usize {
-        self.identities.iter().filter_map(Identity::in_acl).map(|(_, id)| id.len()).sum()
+        self.proofs().map(|(_, id)| id.len()).sum()
     }
 
     /// Whether the list grants any of the `wanted` permissions.
@@ -130,8 +146,7 @@ impl AccessList {
             let before = entries.len();
             match (entry.scheme.as_str(), entry.id.as_str()) {
                 ("auth", _) => {
-                    let identities = caller.identities.iter().filter_map(Identity::in_acl);
-                    entries.extend(identities.map(|(scheme, id)| Acl::new(entry.permissions, scheme, id)));
+                    entries.extend(caller.proofs().map(|(scheme, id)| Acl::new(entry.permissions, scheme, id)));
                 }
                 (scheme, id) => entries.extend(is_well_formed(scheme, id).then(|| entry.clone())),
             }

@@ -5,6 +5,7 @@
 
 mod access;
 mod command;
+mod confinement;
 mod governance;
 mod history;
 mod image;

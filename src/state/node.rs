@@ -4,6 +4,7 @@ use rollcall_sdk::model::{Path, SessionId, Stat, Zxid};
 use serde::{Deserialize, Serialize};
 
 use super::AccessList;
+use super::confinement::Maker;
 
 /// An emptied container stays this long, so that a busy lock's directory is not removed between two holders.
 const CONTAINER_GRACE_MS: i64 = 5000;
@@ -32,6 +33,8 @@ pub struct Node {
     pub(super) aversion: i32,
     /// How many children it has ever had, which is the next sequential child's number.
     pub(super) children_created: i32,
+    /// Noted only on a secured server, and not for operators.
+    pub(super) maker: Option<Maker>,
     #[serde(skip)]
     pub(super) children: Children,
 }

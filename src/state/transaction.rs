@@ -6,6 +6,7 @@ use rollcall_sdk::model::{
     Zxid,
 };
 
+use super::confinement::{Deed, check_change, check_creation};
 use super::node::Lifetime;
 use super::tree::{BUILT_IN, QUOTAS};
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
@@ -68,6 +69,7 @@ impl Transaction<'_> {
             }
             Operation::Set { path, data, version } => {
                 expect_version(version, self.permitted(valid(&path)?, Permissions::WRITE)?.version)?;
+                check_change(self.caller, &path, self.tree, Deed::SetData(data.as_deref().unwrap_or_default()))?;
                 let (zxid, time) = (self.zxid, self.time);
                 self.modify(path, ChangeKind::DataSet, |node| {
                     (node.data, node.mzxid, node.mtime) = (data, zxid, time);
@@ -78,6 +80,7 @@ impl Transaction<'_> {
                 valid(&path)?;
                 let acl = self.resolve(&acl)?;
                 expect_version(version, self.permitted(&path, Permissions::ADMIN)?.aversion)?;
+                check_change(self.caller, &path, self.tree, Deed::SetAcl)?;
                 self.modify(path, ChangeKind::AclSet, |node| {
                     node.acl = acl;
                     node.aversion = node.aversion.wrapping_add(1);
@@ -107,7 +110,8 @@ impl Transaction<'_> {
         let (sequence, under_ephemeral) =
             (create.sequential.then_some(parent.children_created), parent.owner().is_some());
         let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
-        if self.tree.get(valid(&path)?).is_some() {
+        let maker = check_creation(self.caller, valid(&path)?)?;
+        if self.tree.get(&path).is_some() {
             if !create.replace {
                 return Err(NodeError::NodeExists);
             }
@@ -120,6 +124,7 @@ impl Transaction<'_> {
             data: create.data,
             acl,
             lifetime,
+            maker,
             czxid: zxid,
             mzxid: zxid,
             pzxid: zxid,
@@ -165,6 +170,9 @@ impl Transaction<'_> {
         }
         if stat.num_children > 0 {
             return Err(NodeError::NotEmpty);
+        }
+        if !owned {
+            check_change(self.caller, path, self.tree, Deed::Delete)?;
         }
         let cause = cause.unwrap_or(if owned { Cause::Unregistered } else { self.deletion });
         self.changes.extend(self.tree.remove(path, self.zxid, self.time, cause));

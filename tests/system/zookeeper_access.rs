@@ -36,7 +36,7 @@ async fn tls_socket(node: &Node, trusted: &Authority, own: Option<&Issued>) -> i
     TlsConnector::from(Arc::new(config)).connect("localhost".try_into().unwrap(), zk_socket(node).await).await.unwrap()
 }
 
-async fn over_tls(node: &Node, trusted: &Authority, own: Option<&Issued>) -> Option<ZkClient> {
+pub async fn over_tls(node: &Node, trusted: &Authority, own: Option<&Issued>) -> Option<ZkClient> {
     ZkClient::over(tls_socket(node, trusted, own).await, 0, &[0; 16]).await
 }
 

@@ -158,6 +158,8 @@ pub enum NodeError {
     BuiltIn,
     #[error("quotas are not supported")]
     NoQuotas,
+    #[error("only an operator may write rules, or remove or hide what another identity has registered")]
+    OperatorsOnly,
     #[error("there is no such watch")]
     NoWatcher,
 }

@@ -12,4 +12,6 @@ pub use connect::{connect, connect_to_any, resolve};
 pub use probe::port_is_closed;
 pub use race::first_success;
 pub use socket::{endpoint, endpoint_config, endpoint_on, transport};
-pub use tls::{Certificate, TlsError, client_config, provider, read_authorities};
+pub use tls::{
+    Certificate, TlsError, client_config, client_config_with, provider, read_authorities, read_pem, read_text,
+};

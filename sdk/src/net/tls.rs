@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use quinn::crypto::rustls::QuicClientConfig;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{ResolvesClientCert, WebPkiServerVerifier};
 use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -66,10 +67,15 @@ pub fn read_authorities(path: &Path) -> Result<Arc<RootCertStore>, TlsError> {
     Ok(Arc::new(authorities))
 }
 
-/// Every item of one kind in the file: at least one.
-fn read_pem<T: PemObject>(path: &Path, kind: &str) -> Result<Vec<T>, TlsError> {
+/// Without a byte-order mark.
+pub fn read_text(path: &Path) -> Result<Vec<u8>, TlsError> {
     let text = std::fs::read(path).map_err(|error| TlsError::file(path, error))?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    Ok(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).into())
+}
+
+/// Every item of one kind in the file: at least one.
+pub fn read_pem<T: PemObject>(path: &Path, kind: &str) -> Result<Vec<T>, TlsError> {
+    let text = &read_text(path)?;
     let items: Vec<T> =
         T::pem_slice_iter(text).collect::<Result<_, pem::Error>>().map_err(|error| TlsError::file(path, error))?;
     if items.is_empty() { Err(TlsError::file(path, format!("it holds no {kind} in PEM form"))) } else { Ok(items) }
@@ -81,17 +87,27 @@ pub fn client_config(
     authorities: Option<Arc<RootCertStore>>,
     certificate: Option<&Certificate>,
 ) -> Result<quinn::ClientConfig, TlsError> {
-    let provider = provider();
-    let algorithms = provider.signature_verification_algorithms;
-    let builder = rustls::ClientConfig::builder_with_provider(provider)
-        .with_protocol_versions(&[&rustls::version::TLS13])
-        .map_err(TlsError::setup)?;
-    let builder = match authorities {
-        Some(authorities) => builder.with_root_certificates(authorities),
-        None => builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyServer(algorithms))),
+    let verifier: Arc<dyn ServerCertVerifier> = match authorities {
+        Some(authorities) => {
+            WebPkiServerVerifier::builder_with_provider(authorities, provider()).build().map_err(TlsError::setup)?
+        }
+        None => Arc::new(AnyServer(provider().signature_verification_algorithms)),
     };
+    client_config_with(alpn, verifier, certificate.map(|certificate| certificate.resolver() as _))
+}
+
+pub fn client_config_with(
+    alpn: &[u8],
+    verifier: Arc<dyn ServerCertVerifier>,
+    certificate: Option<Arc<dyn ResolvesClientCert>>,
+) -> Result<quinn::ClientConfig, TlsError> {
+    let builder = rustls::ClientConfig::builder_with_provider(provider())
+        .with_protocol_versions(&[&rustls::version::TLS13])
+        .map_err(TlsError::setup)?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier);
     let mut tls = match certificate {
-        Some(certificate) => builder.with_client_cert_resolver(certificate.resolver()),
+        Some(certificate) => builder.with_client_cert_resolver(certificate),
         None => builder.with_no_client_auth(),
     };
     tls.alpn_protocols = vec![alpn.to_vec()];

@@ -23,9 +23,18 @@ pub(crate) struct Dialer {
     servers: Vec<String>,
     last_address: Option<SocketAddr>,
     quic: ClientConfig,
+    config: Config,
     loopback_only: bool,
     pub credentials: Credentials,
     resolve: Resolver,
+}
+
+fn quic_config(config: &Config) -> Result<ClientConfig> {
+    let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
+    let certificate = config.certificate.as_ref().map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
+    let mut quic = net::client_config(wire::ALPN, authorities, certificate.as_ref())?;
+    quic.transport_config(Arc::new(net::transport(0, IDLE_TIMEOUT)));
+    Ok(quic)
 }
 
 impl Dialer {
@@ -34,16 +43,12 @@ impl Dialer {
         credentials.add(&config.credentials)?;
         let mut servers = config.servers()?;
         servers.shuffle(&mut rand::rng());
-        let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
-        let certificate = config.certificate.as_ref().map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
-        let loopback_only = authorities.is_none() && !config.insecure;
-        let mut quic = net::client_config(wire::ALPN, authorities, certificate.as_ref())?;
-        quic.transport_config(Arc::new(net::transport(0, IDLE_TIMEOUT)));
         Ok(Dialer {
             servers,
             last_address: None,
-            quic,
-            loopback_only,
+            quic: quic_config(config)?,
+            config: config.clone(),
+            loopback_only: config.ca.is_none() && !config.insecure,
             credentials,
             resolve: |server| Box::pin(net::resolve(server)),
         })
@@ -55,6 +60,12 @@ impl Dialer {
 
     /// Tries each server once, and tells `failed` of each failure as it happens.
     pub async fn dial(&mut self, failed: impl Fn(ServerFailure)) -> Option<Link> {
+        // Certificates are renewed under running programs.
+        match self.last_address.map(|_| quic_config(&self.config)) {
+            Some(Ok(renewed)) => self.quic = renewed,
+            Some(Err(error)) => tracing::warn!(%error, "keeping the certificates as they were"),
+            None => {}
+        }
         let attempt = async |server: &String| {
             self.dial_server(server).await.map_err(|reason| failed(ServerFailure { server: server.clone(), reason }))
         };

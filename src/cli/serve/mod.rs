@@ -17,7 +17,7 @@ const DEFAULT_LOG: &str = "info,openraft=off,quinn=error";
 const UNLIMITED_FILES: u64 = 10_240;
 
 pub fn run(settings: Settings) -> Result<()> {
-    logs::start(DEFAULT_LOG)?;
+    logs::start(DEFAULT_LOG, settings.log_format)?;
     // Each ZooKeeper client takes a file descriptor, and the usual soft limit is 1,024.
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) =

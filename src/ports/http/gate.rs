@@ -16,7 +16,7 @@ use rollcall_sdk::wire::{TokenHash, TokenRole};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::reply::{Problem, Reply};
+use super::reply::{Problem, Reply, as_problem};
 use super::{Peer, Port};
 use crate::monitor::{Look, history::unix_millis};
 use crate::service::Member;
@@ -42,7 +42,7 @@ pub(super) async fn guard(
 ) -> Response {
     let mut response = match objection(&port, peer, &request) {
         Some(response) => response,
-        None => next.run(request).await,
+        None => as_problem(next.run(request).await).await,
     };
     for (name, value) in PROTECTIONS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));

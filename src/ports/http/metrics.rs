@@ -65,6 +65,19 @@ pub(super) async fn all(visitor: Visitor) -> Reply {
     text.gauge("watches", "Watches on this member", load.watches);
     text.gauge("data_bytes", "The size of the log and snapshots", report.data_bytes);
     text.gauge("disk_free_bytes", "Space left on the data directory's disk", report.free_bytes);
+    if let Some(health) = visitor.port.tls.health() {
+        text.gauge("certificate_expiry_timestamp_seconds", "When this member's certificate expires", health.expiry);
+        text.gauge(
+            "authority_expiry_timestamp_seconds",
+            "When the first trusted authority expires",
+            health.authority_expiry,
+        );
+        text.gauge(
+            "certificate_reload_failing",
+            "Whether the TLS files are unusable, so that older ones are in force",
+            u8::from(health.is_failing),
+        );
+    }
     let work = move |mut look: Look| {
         let state = &look.catalog.state;
         text.gauge(

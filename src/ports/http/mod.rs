@@ -44,6 +44,7 @@ struct Port {
     /// The names by which browsers may reach a server that asks for no token.
     hosts: Vec<String>,
     insecure: bool,
+    tls: Tls,
 }
 
 /// The other end of a connection.
@@ -63,7 +64,7 @@ pub fn serve(
 ) -> Result<impl Future<Output = ()> + use<>, TlsError> {
     let hosts = settings.http_hosts.iter().chain(&settings.advertise).cloned().collect();
     let (memory, workers, insecure) = (Arc::default(), Arc::new(Semaphore::new(WORKERS)), settings.insecure);
-    let port = Arc::new(Port { backend, memory, workers, hosts, insecure });
+    let port = Arc::new(Port { backend, memory, workers, hosts, insecure, tls: tls.clone() });
     let routes = api::routes()
         .route("/metrics", get(metrics::all))
         .fallback(assets::serve)

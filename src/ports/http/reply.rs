@@ -61,6 +61,17 @@ impl From<OrderError> for Problem {
     }
 }
 
+/// axum refuses a malformed query or body in plain text, but every failure should have one form.
+pub(super) async fn as_problem(response: Response) -> Response {
+    let is_plain =
+        response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    if !(is_plain && response.status().is_client_error()) {
+        return response;
+    }
+    let (status, text) = (response.status(), axum::body::to_bytes(response.into_body(), usize::MAX).await);
+    Problem::new(status, String::from_utf8_lossy(&text.unwrap_or_default())).into_response()
+}
+
 pub(super) fn json(value: &impl Serialize) -> Response {
     ([(header::CONTENT_TYPE, "application/json")], json_text(value) + "\n").into_response()
 }

@@ -9,6 +9,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use quinn::{Endpoint, Incoming, RecvStream, SendStream};
 use rollcall_sdk::wire::{self, FrameReader, Hello, Purpose, Refusal};
 use rollcall_sdk::{TlsError, net};
@@ -76,7 +77,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
 }
 
 async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
-    let from = incoming.remote_address();
+    let (from, vigil) = (incoming.remote_address(), tls.vigil());
     let connection = match incoming.await {
         Ok(connection) => connection,
         Err(error @ quinn::ConnectionError::TransportError(_)) => {
@@ -87,6 +88,7 @@ async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
     let certified = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
     let client = Arc::new(Client { connection, certified, slots: Semaphore::new(STREAMS as usize) });
     let mut streams = JoinSet::new();
+    streams.spawn(vigil.over_quic(client.connection.clone()).map(Ok));
     while let Ok((writer, reader)) = client.connection.accept_bi().await {
         while streams.try_join_next().is_some() {}
         let stream = Stream { reader: FrameReader::new(reader, SMALL_FRAME_BYTES), writer };
@@ -106,7 +108,8 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
     }
     let Some(member) = backend.member.get() else { return stream.refuse(Refusal::Unavailable).await };
     let digests = hello.credentials.iter().map(|credentials| Identity::digest(credentials));
-    let caller = Caller::new(client.connection.remote_address().ip(), client.certified.iter().cloned().chain(digests));
+    let caller = Caller::new(client.connection.remote_address().ip(), client.certified.iter().cloned().chain(digests))
+        .on_server(backend.is_secured);
     let _slot = if matches!(hello.purpose, Purpose::Drain(_)) {
         client.connection.set_max_concurrent_bi_streams(STREAMS_WHILE_DRAINING.into());
         None

@@ -68,7 +68,7 @@ impl From<NodeError> for Code {
             NodeError::NodeExists => Code::NodeExists,
             NodeError::NotEmpty => Code::NotEmpty,
             NodeError::BadVersion => Code::BadVersion,
-            NodeError::NoAuth | NodeError::NotOwner => Code::NoAuth,
+            NodeError::NoAuth | NodeError::NotOwner | NodeError::OperatorsOnly => Code::NoAuth,
             NodeError::NoChildrenForEphemerals => Code::NoChildrenForEphemerals,
             NodeError::InvalidAcl => Code::InvalidAcl,
             NodeError::NoWatcher => Code::NoWatcher,

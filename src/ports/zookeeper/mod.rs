@@ -39,7 +39,7 @@ struct Port {
     settings: Settings,
     address: SocketAddr,
     policy: Policy,
-    tls: Option<TlsAcceptor>,
+    tls: Option<(TlsAcceptor, Tls)>,
     traffic: Traffic,
     started: Instant,
 }
@@ -59,7 +59,7 @@ pub fn serve(
         super_digest: settings.zk_super_digest.clone(),
         anonymous_networks: settings.zk_anonymous_networks.clone(),
     };
-    let tls = tls.tcp_server()?.map(TlsAcceptor::from);
+    let tls = tls.tcp_server()?.map(|config| (config.into(), tls.clone()));
     let (settings, traffic, started) = (settings.clone(), Traffic::default(), Instant::now());
     let port = Arc::new(Port { backend, settings, address, policy, tls, traffic, started });
     Ok(tcp::accept(listener, "ZooKeeper", capacity, tcp::WhenFull::Wait, move |socket, from| {
@@ -72,18 +72,23 @@ impl Port {
         let deadline = Instant::now() + OPENING_TIMEOUT;
         socket.set_nodelay(true)?;
         let is_tls = timeout_at(deadline, tcp::starts_with_tls(&socket)).await??;
-        let Some(acceptor) = self.tls.as_ref().filter(|_| is_tls) else {
+        let Some((acceptor, tls)) = self.tls.as_ref().filter(|_| is_tls) else {
             let (reader, writer) = socket.split();
             return self.serve_stream(reader, writer, from, Vec::new(), deadline).await;
         };
         // Boxed, so that plain connections do not carry the size of a TLS session.
         Box::pin(async {
+            let vigil = tls.vigil();
             let stream = timeout_at(deadline, acceptor.accept(socket)).await?;
             let stream = stream.inspect_err(|error| tracing::info!(%from, %error, "refused a ZooKeeper client"))?;
-            let holder = stream.get_ref().1.peer_certificates().and_then(|chain| Holder::of(chain.first()?).ok());
+            let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
+            let certified =
+                chain.first().and_then(|own| Holder::of(own).ok()).into_iter().flat_map(identities_of).collect();
             let (reader, writer) = tokio::io::split(stream);
-            self.serve_stream(reader, writer, from, holder.into_iter().flat_map(identities_of).collect(), deadline)
-                .await
+            tokio::select! {
+                served = self.serve_stream(reader, writer, from, certified, deadline) => served,
+                () = vigil.until_distrusted(from, || chain.clone()) => Ok(()),
+            }
         })
         .await
     }

@@ -87,7 +87,7 @@ pub async fn serve(
 ) -> io::Result<()> {
     let Peer { member, policy, mut standing, meter, deadline } = peer;
     let application = Application {
-        caller: Caller::new(standing.address, standing.identities.iter().cloned()),
+        caller: Caller::new(standing.address, standing.identities.iter().cloned()).on_server(policy.secured),
         timeout: Duration::from_millis(handshake.timeout_ms.try_into().unwrap_or(0)),
         resume: handshake.resume,
         numbering: Numbering::Member,

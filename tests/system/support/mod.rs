@@ -4,6 +4,7 @@
 
 mod authority;
 mod cluster;
+mod http;
 mod ports;
 mod process;
 mod raw;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 pub use authority::*;
 pub use cluster::{Cluster, Node};
+pub use http::Http;
 pub use ports::Port;
 pub use process::{Process, rollcall};
 pub use raw::{RawConnection, RawStream};
