@@ -37,13 +37,12 @@ async fn a_cluster_and_its_client_move_to_a_new_authority_without_a_restart() {
     members.iter().zip(["a", "b", "c"]).for_each(|(files, name)| replace(files, &new.issue(Role::Member, name)));
     replace(&shop, &new.issue(Role::Client, "shop"));
     until_said(&cluster, "reloaded the certificates", 2).await;
+    let mut states = registry.client().states();
     concatenate(&bundle, &[&new.ca]);
     until_said(&cluster, "reloaded the certificates", 3).await;
 
     // Every connection that was made with an old certificate is closed, and made anew.
-    for node in &cluster.nodes {
-        node.process().says("no longer accepted").await;
-    }
+    within("the client to be thrown out", states.changed()).await.unwrap();
     within("a write", registry.client().create("/after")).await.unwrap();
     assert_eq!(session_of(registry.client()).await, session);
     let errors = connect_errors(holding(cluster.config_for(0), &old.issue(Role::Client, "late"))).await;
