@@ -42,6 +42,10 @@ pub(super) fn check_creation(caller: &Caller, path: &Path) -> Result<Option<Make
     }
 }
 
+pub(super) fn check_backdating(caller: &Caller) -> Result<(), NodeError> {
+    if caller.is_confined() { Err(NodeError::OperatorsOnly) } else { Ok(()) }
+}
+
 pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed) -> Result<(), NodeError> {
     let Some(node) = caller.is_confined().then(|| tree.get(path)).flatten() else { return Ok(()) };
     if steers_calls(path) {
@@ -54,6 +58,8 @@ pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed
             .is_some_and(|service| root == Root::default() || tree.get(&root.service(service)).is_some())
     });
     let takes_providers_away = match deed {
+        // A provider that moves here replaces its mirror, and nothing says by which identity it will come.
+        Deed::Delete if is_registration && node.is_mirror() && node.maker.is_none() => false,
         _ if is_registration => true,
         // Whoever can hide a directory can empty it for its readers.
         Deed::SetAcl => is_mapping || dubbo::parse_directory(path).is_some() || lists_instances(path, node),
@@ -73,7 +79,7 @@ fn steers_calls(path: &Path) -> bool {
 }
 
 fn is_instance(path: &Path, node: &Node) -> bool {
-    node.owner().is_some() && InstanceNode::at(path).is_some()
+    (node.owner().is_some() || node.is_mirror()) && InstanceNode::at(path).is_some()
 }
 
 fn lists_instances(path: &Path, node: &Node) -> bool {

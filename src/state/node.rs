@@ -1,5 +1,6 @@
 use bytes::Bytes;
 use imbl::OrdSet;
+use rollcall_sdk::dubbo::mirror;
 use rollcall_sdk::model::{Path, SessionId, Stat, Zxid};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +77,11 @@ impl Node {
 
     pub fn owner(&self) -> Option<SessionId> {
         if let Lifetime::Ephemeral(owner) = self.lifetime { Some(owner) } else { None }
+    }
+
+    /// Whether it stands for a registration on ZooKeeper.
+    pub fn is_mirror(&self) -> bool {
+        self.owner().is_none() && self.data.as_deref().is_some_and(mirror::is_mirror)
     }
 
     /// When it is to be removed if nothing changes.

@@ -2,11 +2,11 @@
 
 use rollcall_sdk::Cause;
 use rollcall_sdk::model::{
-    Acl, Create, Failure, NodeError, NodeKind, Operation, Outcome, Path, Permissions, SessionId, Stat, WriteResult,
-    Zxid,
+    Acl, Create, Failure, NodeError, NodeKind, Operation, Outcome, Past, Path, Permissions, SessionId, Stat,
+    WriteResult, Zxid,
 };
 
-use super::confinement::{Deed, check_change, check_creation};
+use super::confinement::{Deed, check_backdating, check_change, check_creation};
 use super::node::Lifetime;
 use super::tree::{BUILT_IN, QUOTAS};
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
@@ -62,6 +62,7 @@ impl Transaction<'_> {
         let stat = match operation {
             Operation::Create(create) => return self.create(create),
             Operation::Delete { path, version, owned } => self.delete(&path, version, owned, None)?,
+            Operation::Backdate { path, past } => self.backdate(valid(&path)?, past)?,
             Operation::Check { path, version } => {
                 let node = self.permitted(valid(&path)?, Permissions::READ)?;
                 expect_version(version, node.version)?;
@@ -177,6 +178,37 @@ impl Transaction<'_> {
         let cause = cause.unwrap_or(if owned { Cause::Unregistered } else { self.deletion });
         self.changes.extend(self.tree.remove(path, self.zxid, self.time, cause));
         Ok(stat)
+    }
+
+    /// No watch fires, since neither the data nor the children change.
+    fn backdate(&mut self, path: &Path, mut past: Past) -> Result<Stat, NodeError> {
+        check_backdating(self.caller)?;
+        let node = self.tree.get(path).ok_or(NodeError::NoNode)?;
+        if node.czxid == self.zxid {
+            past.sequence = past.sequence.max(node.children_created);
+        } else {
+            // A counter that has wrapped stays, or raising it would bring its old values back.
+            let raised = |now: i32, wanted: i32, permission| {
+                if (0..wanted).contains(&now) {
+                    self.caller.require(permission, &node.acl).map(|()| wanted)
+                } else {
+                    Ok(now)
+                }
+            };
+            past = Past {
+                ctime: node.ctime,
+                mtime: if node.mzxid == self.zxid { past.mtime } else { node.mtime },
+                version: raised(node.version, past.version, Permissions::WRITE)?,
+                aversion: raised(node.aversion, past.aversion, Permissions::ADMIN)?,
+                sequence: raised(node.children_created, past.sequence, Permissions::CREATE)?,
+            };
+        }
+        let edit = |node: &mut Node| {
+            (node.ctime, node.mtime, node.children_created) = (past.ctime, past.mtime, past.sequence);
+            (node.version, node.aversion) = (past.version, past.aversion);
+            node.stat()
+        };
+        self.tree.update(path, edit).ok_or(NodeError::NoNode)
     }
 
     fn modify(&mut self, path: Path, kind: ChangeKind, edit: impl FnOnce(&mut Node)) -> Result<Stat, NodeError> {

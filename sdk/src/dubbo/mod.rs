@@ -24,6 +24,7 @@ pub mod glance;
 mod instance;
 mod layout;
 mod matching;
+pub mod mirror;
 pub mod rules;
 mod secrets;
 mod syntax;

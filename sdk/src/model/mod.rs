@@ -9,7 +9,7 @@ mod watch_table;
 
 pub use acl::{Acl, Permissions};
 pub use ids::{ClusterId, Password, SessionId, Zxid};
-pub use operation::{Create, Failure, NodeError, NodeKind, Operation, Outcome, Stat, WriteResult};
+pub use operation::{Create, Failure, NodeError, NodeKind, Operation, Outcome, Past, Stat, WriteResult};
 pub use path::Path;
 pub use watch::{Event, EventKind, WatchKind, WatchKinds};
 #[doc(hidden)]

@@ -78,6 +78,21 @@ impl Create {
     }
 }
 
+/// What a node went through in the tree that it is imported from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Past {
+    /// As [`Stat::ctime`].
+    pub ctime: i64,
+    /// As [`Stat::mtime`].
+    pub mtime: i64,
+    /// As [`Stat::version`].
+    pub version: i32,
+    /// As [`Stat::aversion`].
+    pub aversion: i32,
+    /// The number of its next sequential child.
+    pub sequence: i32,
+}
+
 /// One step of a write. A `version` of none matches any.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the fields are the same throughout")]
@@ -92,6 +107,9 @@ pub enum Operation {
     SetAcl { path: Path, acl: Vec<Acl>, version: Option<i32> },
     /// Changes nothing, but fails unless the node exists at this version.
     Check { path: Path, version: Option<i32> },
+    /// Gives a past to a node that this write has created. Of an older node it only raises the versions and the
+    /// sequence number, as far as the caller could by other writes. On a secured server it is for operators.
+    Backdate { path: Path, past: Past },
 }
 
 impl Operation {
@@ -102,7 +120,8 @@ impl Operation {
             | Operation::Delete { path, .. }
             | Operation::Set { path, .. }
             | Operation::SetAcl { path, .. }
-            | Operation::Check { path, .. } => path,
+            | Operation::Check { path, .. }
+            | Operation::Backdate { path, .. } => path,
         }
     }
 }
@@ -158,7 +177,7 @@ pub enum NodeError {
     BuiltIn,
     #[error("quotas are not supported")]
     NoQuotas,
-    #[error("only an operator may write rules, or remove or hide what another identity has registered")]
+    #[error("only an operator may import, write rules, or remove or hide what another identity has registered")]
     OperatorsOnly,
     #[error("there is no such watch")]
     NoWatcher,
