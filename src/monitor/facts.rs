@@ -25,7 +25,7 @@ pub(super) struct Facts {
     pub disabled: usize,
     /// Consumers that match no enabled provider.
     pub unserved: usize,
-    /// The addresses of providers that no session owns.
+    /// The addresses of providers that no session owns, here or on ZooKeeper.
     pub persistent: Vec<String>,
     pub groups: BTreeSet<String>,
     pub versions: BTreeSet<String>,
@@ -66,7 +66,8 @@ impl Facts {
             let Some(url) = facts.count(Category::Providers, path).map(|url| rules.standing(&url)) else { continue };
             facts.groups.extend(url.group().filter(|group| !facts.groups.contains(*group)).map(String::from));
             facts.versions.extend(url.version().filter(|version| !facts.versions.contains(*version)).map(String::from));
-            let is_persistent = look.catalog.state.tree().get(path).is_some_and(|node| node.owner().is_none());
+            let is_persistent =
+                look.catalog.state.tree().get(path).is_some_and(|node| node.owner().is_none() && !node.is_mirror());
             facts.persistent.extend(is_persistent.then(|| url.address()));
             facts.scrapable.extend(url.param(METRICS_PORT).and_then(|port| Some((url.clone(), port.parse().ok()?))));
             facts.disabled += usize::from(!url.is_enabled());

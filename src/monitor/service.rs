@@ -56,6 +56,8 @@ struct Registration {
     since_ms: Option<i64>,
     /// The session that owns its node, if any does.
     session: Option<String>,
+    /// It is registered on ZooKeeper, and `rollcall import --follow` shows it here.
+    mirrored: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -163,13 +165,13 @@ impl Look {
                 (rules.standing(&registered), self.catalog.state.tree().get(&path), registered.address());
             let query = SeriesQuery { provider: Some(address.clone()), ..SeriesQuery::default() };
             Provider {
-                registration: self.registration(&path, &registered),
+                registration: self.registration(service, &path, &registered),
                 protocol: url.protocol().into(),
                 enabled: url.is_enabled(),
                 weight: url.weight(),
                 registered_weight: registered.weight(),
                 instance_only: node.is_none(),
-                persistent: node.is_some_and(|node| node.owner().is_none()),
+                persistent: node.is_some_and(|node| node.owner().is_none() && !node.is_mirror()),
                 calls: self.figures(service, &FigureKey::Provider(address)),
                 series: charts.then(|| self.series_of(service, query)).flatten(),
             }
@@ -193,13 +195,18 @@ impl Look {
         let (shown, total) = page.select(all, search_text);
         let consumer = |(path, url): (Path, ServiceUrl)| {
             let (lag, behind_ms) = standing(&path);
-            Consumer { registration: self.registration(&path, &url), lag, behind_ms }
+            Consumer { registration: self.registration(service, &path, &url), lag, behind_ms }
         };
         (shown.into_iter().map(consumer).collect(), total)
     }
 
-    fn registration(&self, path: &Path, url: &ServiceUrl) -> Registration {
-        let stat = self.catalog.state.tree().get(path).map(|node| node.stat());
+    fn registration(&self, service: &str, path: &Path, url: &ServiceUrl) -> Registration {
+        let tree = self.catalog.state.tree();
+        let stat = tree.get(path).map(|node| node.stat());
+        let nodes = match stat {
+            Some(_) => vec![path.clone()],
+            None => self.catalog.instances_at(&self.root, service, &url.address()),
+        };
         Registration {
             address: url.address(),
             application: url.application().map(Into::into),
@@ -208,6 +215,7 @@ impl Look {
             url: url.masked(),
             since_ms: stat.map(|stat| stat.ctime).or_else(|| url.param("timestamp")?.parse().ok()),
             session: stat.and_then(|stat| Some(stat.ephemeral_owner?.to_string())),
+            mirrored: nodes.iter().filter_map(|path| tree.get(path)).any(|node| node.is_mirror()),
         }
     }
 }
