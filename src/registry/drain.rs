@@ -32,6 +32,8 @@ struct Awaited {
 struct Tally {
     confirming: AHashMap<ConsumerId, Awaited>,
     watching: AHashMap<SessionId, Awaited>,
+    /// Those on ZooKeeper, of whom nothing can be known. They get all the time that there is.
+    mirrored: Vec<Consumer>,
     confirmed: usize,
 }
 
@@ -115,14 +117,20 @@ impl Registry {
 impl Tally {
     /// Every consumer that is registered now. One that registers later starts from a list without the provider.
     fn of(state: &State, directory: &str, caller: &Caller) -> Result<Tally, NodeError> {
-        let mut tally = Tally { confirming: AHashMap::new(), watching: AHashMap::new(), confirmed: 0 };
+        let mut tally =
+            Tally { confirming: AHashMap::new(), watching: AHashMap::new(), mirrored: Vec::new(), confirmed: 0 };
         let Some(consumers) = state.tree().get(directory) else {
             return Ok(tally);
         };
         caller.require(Permissions::READ, consumers.acl())?;
         for path in consumers.children().paths() {
-            let Some(session) = state.tree().get(path).and_then(|node| node.stat().ephemeral_owner) else { continue };
-            let url = ServiceUrl::from_node_name(path.name()).ok();
+            let (node, url) = (state.tree().get(path), ServiceUrl::from_node_name(path.name()).ok());
+            if let Some(url) = url.as_ref().filter(|_| node.is_some_and(|node| node.is_mirror())) {
+                let (address, application) =
+                    (format!("{} on ZooKeeper", url.host()), url.application().map(Into::into));
+                tally.mirrored.push(Consumer { session: SessionId(0), address, application });
+            }
+            let Some(session) = node.and_then(|node| node.owner()) else { continue };
             let Some(mut awaited) = Awaited::of(state, session) else { continue };
             awaited.who.application = url.as_ref().and_then(ServiceUrl::application).map(Into::into);
             let known = match url.as_ref().and_then(ConsumerId::of) {
@@ -149,11 +157,13 @@ impl Tally {
     }
 
     fn is_settled(&self, settle: Duration) -> bool {
-        self.confirming.is_empty() && self.watching.values().all(|watcher| watcher.has_settled(settle))
+        self.confirming.is_empty()
+            && self.mirrored.is_empty()
+            && self.watching.values().all(|watcher| watcher.has_settled(settle))
     }
 
     fn into_report(self, settle: Duration) -> DrainReport {
-        let mut report = DrainReport { confirmed: self.confirmed, ..DrainReport::default() };
+        let mut report = DrainReport { confirmed: self.confirmed, stragglers: self.mirrored, ..DrainReport::default() };
         for awaited in self.confirming.into_values().chain(self.watching.into_values()) {
             if awaited.has_settled(settle) { &mut report.unconfirmed } else { &mut report.stragglers }
                 .push(awaited.who);

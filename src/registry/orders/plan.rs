@@ -95,6 +95,10 @@ impl Planner<'_> {
         nodes.extend(
             self.providers()?.into_iter().filter(|path| path.parent() == Some(&directory) && self.is_there(path)),
         );
+        if nodes.iter().filter_map(|path| self.catalog.state.tree().get(path)).any(|node| node.is_mirror()) {
+            let reason = "is registered on ZooKeeper, so the bridge would list it again; disable it instead";
+            return Err(OrderError::Invalid(format!("{address} {reason}")));
+        }
         let mapped = self.catalog.applications(root, service);
         let is_ours = |path: &&Path| match InstanceNode::at(path).filter(|_| path.parent() != Some(&directory)) {
             Some(instance) => instance.root == *root && mapped.contains(instance.application),
