@@ -6,6 +6,7 @@ pub mod cli;
 mod consensus;
 pub mod embedded;
 mod host;
+mod migration;
 mod monitor;
 mod ports;
 mod registry;

@@ -84,6 +84,7 @@ pub enum ClientCommand {
     #[command(subcommand)]
     Token(TokenCommand),
     Lock(super::lock::LockArgs),
+    Import(super::import::ImportArgs),
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),

@@ -40,6 +40,11 @@ pub struct ClientOptions {
 }
 
 impl ClientOptions {
+    /// `USER:PASSWORD`, for a command that also shows it to another server.
+    pub fn digest(&self) -> Option<String> {
+        self.digest.clone().or_else(|| std::env::var("ROLLCALL_DIGEST").ok())
+    }
+
     /// Each flag stands in for its variable, so the SDK's rules hold for both.
     pub fn config(&self) -> Result<Config> {
         Ok(Config::from_variables(|name| {

@@ -45,6 +45,8 @@ pub enum CliError {
     NotRecorded(Duration),
     #[error("no member is serving: {answered} of {members} answered, and a majority must be in touch with a leader")]
     NoMemberServes { answered: usize, members: usize },
+    #[error(transparent)]
+    Migration(#[from] crate::migration::Error),
     #[error("there is no token named {0}")]
     NoToken(String),
     #[error("cannot start: {0}")]
@@ -71,6 +73,7 @@ impl CliError {
             | Self::LogFilter(_)
             | Self::Url(_)
             | Self::CheckUrl(_)
+            | Self::Migration(crate::migration::Error::Usage(_))
             | Self::Client(SdkError::Config(_) | SdkError::Url(_)) => USAGE.into(),
             Self::Tree(error) => error.exit_code().into(),
             _ => ExitCode::FAILURE,

@@ -7,6 +7,7 @@ mod connection;
 mod error;
 mod events;
 mod history;
+mod import;
 mod listings;
 mod lock;
 mod logs;
@@ -76,6 +77,7 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
         ClientCommand::History(arguments) => history::run(config, *arguments).await,
         ClientCommand::Order(command) => return orders::run(config, command).await,
+        ClientCommand::Import(arguments) => return import::run(config, options.digest(), arguments).await,
         ClientCommand::Token(command) => token::run(config, command).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
         ClientCommand::Shell { format } => shell::run(config, format.json).await,

@@ -22,6 +22,7 @@ mod http_access;
 mod http_api;
 mod layouts;
 mod membership;
+mod migration;
 mod probes;
 mod protection;
 mod protocol;
