@@ -6,6 +6,7 @@
 
 mod failover;
 mod fan_out;
+mod import;
 mod reads;
 mod recipes;
 mod registration;
@@ -42,6 +43,7 @@ async fn main() {
         ("leader-frozen", failover::run(Signal::STOP).boxed_local()),
         ("zk-port-of-rollcall", zookeeper::on_rollcall().boxed_local()),
         ("zk-port-of-zookeeper", zookeeper::on_zookeeper().boxed_local()),
+        ("import", import::run().boxed_local()),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, scenario) in scenarios {

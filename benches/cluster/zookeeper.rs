@@ -24,6 +24,11 @@ pub async fn on_rollcall() {
 }
 
 pub async fn on_zookeeper() {
+    with_zookeeper(async |servers| measure(servers, WARM_UP).await).await;
+}
+
+/// Starts three ZooKeeper servers, and gives `work` their addresses.
+pub async fn with_zookeeper(work: impl AsyncFnOnce(&[String])) {
     let Ok(classpath) = std::fs::read_to_string(CLASSPATH) else {
         return println!("  not run: `tests/interop/run lint` fetches ZooKeeper");
     };
@@ -49,10 +54,10 @@ pub async fn on_zookeeper() {
         Process::spawn(java)
     };
     let _processes: Vec<_> = ports.iter().zip(1..).map(start).collect();
-    measure(&ports.each_ref().map(|[clients, ..]| clients.address()), WARM_UP).await;
+    work(&ports.each_ref().map(|[clients, ..]| clients.address())).await;
 }
 
-async fn connect(servers: &[String], count: usize) -> Vec<ZkClient> {
+pub async fn connect(servers: &[String], count: usize) -> Vec<ZkClient> {
     let mut clients = Vec::new();
     for server in servers.iter().cycle().take(count) {
         let attempt = async || {

@@ -66,9 +66,13 @@ public final class Child implements AutoCloseable {
         }
     }
 
-    public void awaitSuccess() throws IOException {
+    public int awaitExit() {
         Await.until("the end of " + log, () -> !process.isAlive());
-        if (process.exitValue() != 0) {
+        return process.exitValue();
+    }
+
+    public void awaitSuccess() throws IOException {
+        if (awaitExit() != 0) {
             throw exited();
         }
     }

@@ -62,14 +62,24 @@ public abstract class Cluster implements AutoCloseable {
         return cluster.start(name);
     }
 
+    /** One ZooKeeper server, for a test that needs no election. */
+    public static Cluster loneReference(String name) throws IOException {
+        Cluster cluster = new ZooKeeperCluster();
+        return cluster.start(name, 1);
+    }
+
     /** Whether the promises that go beyond ZooKeeper's apply. */
     public abstract boolean isRollcall();
 
     abstract List<String> command(Member member, Path data) throws IOException;
 
     private Cluster start(String name) throws IOException {
+        return start(name, 3);
+    }
+
+    private Cluster start(String name, int size) throws IOException {
         directory = Files.createDirectories(Path.of(System.getProperty("interop.logs"), name));
-        for (int id = 1; id <= 3; id++) {
+        for (int id = 1; id <= size; id++) {
             members.add(new Member(id, Ports.free(), Ports.free(), Ports.free()));
         }
         try {
@@ -107,7 +117,7 @@ public abstract class Cluster implements AutoCloseable {
             List<Member> leaders = new ArrayList<>();
             for (Member member : running.keySet()) {
                 List<String> status = srvr(member);
-                if (status.contains("Mode: leader")) {
+                if (status.contains("Mode: leader") || status.contains("Mode: standalone")) {
                     leaders.add(member);
                 } else if (!status.contains("Mode: follower")) {
                     throw new IOException(member + " says " + status);

@@ -18,8 +18,8 @@ public final class DubboJvm {
     /** The registry's URL, with {@link #CREDENTIALS} if {@code digest} is set. */
     public static String registry(List<Cluster.Member> members, boolean digest) {
         return "zookeeper://" + (digest ? CREDENTIALS + "@" : "") + members.get(0).address()
-                + "?backup=" + Cluster.connectString(members.subList(1, members.size()))
-                + "&timeout=30000&session=" + SESSION_MS + "&zk.session.expire=" + SESSION_MS;
+                + "?timeout=30000&session=" + SESSION_MS + "&zk.session.expire=" + SESSION_MS
+                + (members.size() == 1 ? "" : "&backup=" + Cluster.connectString(members.subList(1, members.size())));
     }
 
     public static Child launch(Cluster cluster, String name, String profile, List<String> options, String main,

@@ -23,6 +23,10 @@ final class ZooKeeperCluster extends Cluster {
                 "clientPortAddress=" + HOST, "clientPort=" + member.port(), "maxClientCnxns=0",
                 "minSessionTimeout=" + MIN_SESSION_MS, "maxSessionTimeout=" + MAX_SESSION_MS,
                 "admin.enableServer=false", "forceSync=no", "preAllocSize=1024"));
+        if (members().size() == 1) {
+            // Lets a test plant an ACL that Rollcall cannot take.
+            config.add("authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider");
+        }
         for (Member peer : members()) {
             if (!electionPorts.containsKey(peer)) {
                 electionPorts.put(peer, Ports.free());
