@@ -195,6 +195,13 @@ impl Journal {
         since < self.directories.get(path).map_or(self.complete_after, |directory| directory.complete_after)
     }
 
+    /// If the records do not reach back to `since`, the last zxid that they lack.
+    pub fn first_change_after(&self, path: &Path, since: Zxid) -> Option<Zxid> {
+        let Directory { records, complete_after, .. } = self.directories.get(path)?;
+        let recorded = records.get(records.partition_point(|(zxid, _)| *zxid <= since)).map(|(zxid, _)| *zxid);
+        recorded.into_iter().chain((since < *complete_after).then_some(*complete_after)).min()
+    }
+
     pub fn has_changed_after(&self, path: &Path, since: Zxid) -> bool {
         let last_change =
             |directory: &Directory| directory.records.back().map(|(zxid, _)| *zxid).max(Some(directory.complete_after));

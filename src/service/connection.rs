@@ -108,6 +108,10 @@ impl Connection {
         Ok(is_new.then_some(Command::Write { session, attachment, number, acknowledged, action }))
     }
 
+    pub fn follows(&self, directory: &Path, watches: &WatchTable<Attachment>) -> bool {
+        self.listed.contains(directory) || (!watches.is_empty() && watches.follows_children(self.attachment, directory))
+    }
+
     pub fn enqueue(&mut self, waiting: Waiting) {
         self.line.push_back(waiting);
     }

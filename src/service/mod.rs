@@ -17,6 +17,7 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use rollcall_sdk::model::{ClusterId, Password, Path, SessionId, Zxid};
 use rollcall_sdk::wire::Refusal;
 use tokio::sync::{mpsc, oneshot};
@@ -28,6 +29,7 @@ pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
 use crate::state::{Attachment, Caller, Command, Holder, Session, State};
+use connection::Connection;
 
 pub struct Limits {
     pub min_session_timeout: Duration,
@@ -112,14 +114,21 @@ impl Member {
     /// all changes up to `zxid`.
     pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, bool)> {
         let core = self.core.lock();
-        let has_watches = !core.watches.is_empty();
-        let watchers = core.connections.iter().filter(|(attachment, connection)| {
-            directories.iter().any(|directory| {
-                connection.listed.contains(directory)
-                    || (has_watches && core.watches.follows_children(**attachment, directory))
-            })
-        });
-        watchers.map(|(_, connection)| (connection.session, connection.told_through >= zxid)).collect()
+        let follows = |connection: &&Connection| directories.iter().any(|path| connection.follows(path, &core.watches));
+        let watchers = core.connections.values().filter(follows);
+        watchers.map(|connection| (connection.session, connection.told_through >= zxid)).collect()
+    }
+
+    /// Whether the session is on this member, and follows the directory by watches.
+    pub fn follows_by_watches(&self, session: SessionId, directory: &Path) -> bool {
+        let core = self.core.lock();
+        let connection = core.state.session(session).and_then(|known| core.connections.get(&known.holder.attachment));
+        connection.is_some_and(|connection| connection.follows(directory, &core.watches))
+    }
+
+    /// The sessions on this member, each with the zxid up to which it has been told of changes.
+    pub fn told_through(&self) -> AHashMap<SessionId, Zxid> {
+        self.core.lock().connections.values().map(|connection| (connection.session, connection.told_through)).collect()
     }
 
     /// Whether it takes itself for the leader.

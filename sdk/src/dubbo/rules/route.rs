@@ -40,6 +40,10 @@ impl Call {
         Self { force_tag: true, ..self }
     }
 
+    pub(crate) fn method_name(&self) -> &str {
+        self.method.as_deref().unwrap_or_default()
+    }
+
     pub(crate) fn is_tagged(&self) -> bool {
         self.tag.is_some() || self.force_tag
     }
