@@ -7,6 +7,7 @@
 mod failover;
 mod fan_out;
 mod reads;
+mod recording;
 mod registration;
 #[path = "../../tests/system/support/mod.rs"]
 mod support;
@@ -35,6 +36,7 @@ async fn main() {
         ("fan-out-5000", fan_out::run(5000).boxed_local()),
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
+        ("recording", recording::run().boxed_local()),
         ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
         ("leader-killed", failover::run(Signal::KILL).boxed_local()),
         ("leader-frozen", failover::run(Signal::STOP).boxed_local()),

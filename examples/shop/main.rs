@@ -22,13 +22,14 @@ use tally::Tally;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
+const STOCK: Role = Role { service: "shop.Stock", methods: &["count", "reserve"], calls: &[] };
+const PAYMENTS: Role = Role { service: "shop.Payments", methods: &["authorize", "charge"], calls: &[] };
+const CATALOG: Role = Role { service: "shop.Catalog", methods: &["describe", "price", "search"], calls: &[STOCK] };
+const STOREFRONT: Role = Role { service: "shop.Storefront", methods: &["order"], calls: &[CATALOG, PAYMENTS] };
+
 /// Each service comes after those that it calls, and has one provider for each weight.
-const SHOP: [(Role, &[u16]); 4] = [
-    (Role { service: "shop.Stock", calls: &[] }, &[100, 100, 200]),
-    (Role { service: "shop.Payments", calls: &[] }, &[100, 300]),
-    (Role { service: "shop.Catalog", calls: &["shop.Stock"] }, &[50, 100, 150]),
-    (Role { service: "shop.Storefront", calls: &["shop.Catalog", "shop.Payments"] }, &[100, 200]),
-];
+const SHOP: [(Role, &[u16]); 4] =
+    [(STOCK, &[100, 100, 200]), (PAYMENTS, &[100, 300]), (CATALOG, &[50, 100, 150]), (STOREFRONT, &[100, 200])];
 const ORDER_INTERVAL: Duration = Duration::from_millis(20);
 const SUMMARY_INTERVAL: Duration = Duration::from_secs(3);
 const RESTART_INTERVAL: Duration = Duration::from_secs(4);
@@ -67,7 +68,7 @@ async fn trade(config: &Config, shopper: &Registry, instances: &mut Vec<Instance
     for (role, weights) in SHOP {
         instances.extend(try_join_all(weights.iter().map(|&weight| Instance::start(config, role, weight))).await?);
     }
-    let storefront = Upstream::find(shopper, "shopper", "shop.Storefront").await?;
+    let storefront = Upstream::find(shopper, "shopper", STOREFRONT).await?;
     say("The shop is open. Watch it with `rollcall monitor`; Ctrl-C closes it.");
     tokio::join!(keep_ordering(&storefront), keep_restarting(config, instances));
     Ok(())

@@ -29,6 +29,7 @@ pub struct Config {
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) root: Root,
     pub(crate) protection_time: Duration,
+    pub(crate) statistics_interval: Duration,
 }
 
 impl Config {
@@ -45,6 +46,7 @@ impl Config {
             cache_dir: None,
             root: Root::default(),
             protection_time: Duration::from_secs(60),
+            statistics_interval: Duration::from_secs(5),
         }
     }
 
@@ -125,6 +127,13 @@ impl Config {
     /// and zero keeps none.
     pub fn protection_time(mut self, time: Duration) -> Self {
         self.protection_time = time;
+        self
+    }
+
+    /// How often call statistics are sent. The default is 5 s, which is also the step of the monitor's charts, so a
+    /// longer one makes those uneven. Zero turns them off.
+    pub fn statistics_interval(mut self, interval: Duration) -> Self {
+        self.statistics_interval = interval;
         self
     }
 

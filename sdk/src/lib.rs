@@ -34,6 +34,7 @@ pub mod model;
 pub mod net;
 pub mod recipes;
 mod session;
+mod statistics;
 mod status;
 #[cfg(feature = "tower")]
 pub mod transport;
@@ -52,6 +53,7 @@ pub use error::{ConnectError, Error, Result, ServerFailure};
 pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};
 pub use net::TlsError;
 pub use session::{ConnectionState, Notice};
+pub use statistics::Meter;
 pub use status::cluster_status;
 pub use tree::Client;
 pub use wire::{

@@ -1,5 +1,6 @@
 //! Waits, on the provider's member, until no consumer on any member can still call a provider that is gone.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use ahash::AHashMap;
@@ -11,8 +12,8 @@ use rollcall_sdk::wire::{self, ConsumerId, Departure, DrainRequest};
 use rollcall_sdk::{Consumer, DrainReport, ServiceUrl};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::Registry;
 use super::inquiry::{self, Findings, Inquiry};
+use super::{Question, Registry};
 use crate::consensus::MemberId;
 use crate::service::Member;
 use crate::state::{Caller, State};
@@ -99,7 +100,7 @@ impl Registry {
         let _slot = self.inquiry_slots.acquire().await;
         match timeout(
             inquiry::PATIENCE + member.limits().long_round,
-            member.ask_observer(whom, wire::to_bytes(inquiry)),
+            member.ask_observer(whom, wire::to_bytes(&Question::Drain(Cow::Borrowed(inquiry)))),
         )
         .await
         {

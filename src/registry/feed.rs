@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rollcall_sdk::dubbo::{Category, Root};
 use rollcall_sdk::model::{Path, Permissions, Zxid};
 use rollcall_sdk::wire::{ConsumerId, Departure, FeedId, FeedMessage, List, Renewed, Topic};
+use tokio::time::Instant;
 
 use super::delta::{Contents, SharedDelta};
 use super::derived::Lists;
@@ -59,6 +60,11 @@ pub(super) struct Feed {
     inquiries: Vec<Departure>,
     /// Its latest confirmations, so that one that comes between two inquiries counts for the second.
     confirmed: VecDeque<Departure>,
+    pub opened: Instant,
+    /// The zxid of its last update.
+    sent: Zxid,
+    /// The consumer has said that it has its lists as of this zxid, which is 0 until it does.
+    applied: Zxid,
 }
 
 impl Feed {
@@ -85,6 +91,9 @@ impl Feed {
             consumer: None,
             inquiries: Vec::new(),
             confirmed: VecDeque::new(),
+            opened: Instant::now(),
+            sent: Zxid(0),
+            applied: Zxid(0),
         }
     }
 
@@ -109,6 +118,18 @@ impl Feed {
     pub fn confirm(&mut self, departure: Departure) {
         self.confirmed.truncate(MAX_DEPARTURES - 1);
         self.confirmed.push_front(departure);
+        self.acknowledge(departure.zxid);
+    }
+
+    pub fn acknowledge(&mut self, zxid: Zxid) {
+        // Pulls since its last update have found nothing for it.
+        let known = if zxid >= self.sent { self.position.filter(|_| self.is_under_way) } else { Some(zxid) };
+        self.applied = self.applied.max(known.unwrap_or_default());
+    }
+
+    /// The zxid after which the consumer may lack changes; none if it has them all.
+    pub fn in_doubt_after(&self) -> Option<Zxid> {
+        (self.is_marked || self.denied || self.position != Some(self.applied)).then_some(self.applied)
     }
 
     /// To follow a pull. A consumer that may not read its list has not been sent the removal, so it is not asked.
@@ -172,7 +193,13 @@ impl Feed {
         let is_owed = self.owed.take_if(|owed| *owed <= zxid).is_some() | std::mem::take(&mut self.denied);
         (self.position, self.is_under_way) = (Some(zxid), true);
         let header = FeedMessage::Update { feed: id, zxid, renewed, deltas: deltas.len() as u32 };
-        (is_owed || renewed != Renewed::Nothing || !deltas.is_empty()).then_some(Update { header, deltas })
+        let is_news = is_owed || renewed != Renewed::Nothing || !deltas.is_empty();
+        if is_news {
+            self.sent = zxid;
+        } else if self.applied >= self.sent {
+            self.applied = zxid;
+        }
+        is_news.then_some(Update { header, deltas })
     }
 }
 

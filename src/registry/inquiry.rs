@@ -18,7 +18,7 @@ use crate::service::Member;
 /// How long an inquiry waits for consumers whose calls are still running.
 pub(super) const PATIENCE: Duration = Duration::from_millis(200);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Inquiry {
     /// The service's providers, and then the applications that have lost an instance.
     pub directories: Vec<Path>,

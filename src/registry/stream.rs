@@ -100,6 +100,9 @@ impl FeedStream {
                     inquiries.answer(departure, consumer);
                 }
             }
+            FeedRequest::Applied { feed, zxid } => {
+                stream.feeds.entry(feed).and_modify(|feed| feed.acknowledge(zxid));
+            }
             FeedRequest::Unsubscribe { .. } => {}
         }
         Ok(())

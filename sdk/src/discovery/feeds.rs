@@ -26,6 +26,8 @@ use crate::{ConnectError, Error, Result};
 const REOPEN_PAUSE: Duration = Duration::from_millis(200);
 /// The member asks again long before this.
 const INQUIRY_LIFETIME: Duration = Duration::from_secs(1);
+/// Updates are acknowledged late and together, and by each client at another moment, so that they spread no slower.
+const ACKNOWLEDGE_AFTER_MS: std::ops::Range<u64> = 750..1250;
 
 /// Where a feed's contents go.
 pub(super) trait Sink: Send + Sync {
@@ -86,6 +88,8 @@ struct Table {
     feeds: AHashMap<FeedId, Feed>,
     /// Frames for the current stream; none while there is no stream.
     outgoing: Option<Vec<u8>>,
+    /// What consumers have applied from the current stream, and not said yet.
+    applied: AHashMap<FeedId, Zxid>,
 }
 
 pub(super) struct Feeds {
@@ -93,6 +97,7 @@ pub(super) struct Feeds {
     table: Mutex<Table>,
     /// Wakes the task when there is a first feed, or something to send.
     wanted: Notify,
+    has_applied: Notify,
 }
 
 /// One feed. Dropping it unsubscribes.
@@ -109,7 +114,8 @@ pub(super) struct FeedControl {
 
 impl Feeds {
     pub fn start(session: &Arc<Session>) -> Arc<Self> {
-        let feeds = Arc::new(Feeds { session: session.clone(), table: Mutex::default(), wanted: Notify::new() });
+        let (table, wanted, has_applied) = Default::default();
+        let feeds = Arc::new(Feeds { session: session.clone(), table, wanted, has_applied });
         tokio::spawn(feeds.clone().follow_links());
         feeds
     }
@@ -171,6 +177,7 @@ impl Feeds {
     fn interrupt(&self) {
         let mut table = self.table.lock();
         table.outgoing = None;
+        table.applied.clear();
         for feed in table.feeds.values_mut().filter(|feed| feed.flowing) {
             feed.flowing = false;
             feed.deliver(Renewed::Nothing, &[]);
@@ -183,6 +190,7 @@ impl Feeds {
         let Err(error) = tokio::select! {
             ended = self.receive(opened.answer, opened.reader) => ended,
             ended = self.send(opened.sender) => ended,
+            never = self.acknowledge() => match never {},
         };
         Err(link.explain(error))
     }
@@ -204,6 +212,19 @@ impl Feeds {
             let frames = self.table.lock().outgoing.as_mut().map(std::mem::take).unwrap_or_default();
             sender.write_all(&frames).await?;
             self.wanted.notified().await;
+        }
+    }
+
+    async fn acknowledge(&self) -> Infallible {
+        loop {
+            while self.table.lock().applied.is_empty() {
+                self.has_applied.notified().await;
+            }
+            tokio::time::sleep(Duration::from_millis(rand::random_range(ACKNOWLEDGE_AFTER_MS))).await;
+            let mut table = self.table.lock();
+            for (feed, zxid) in std::mem::take(&mut table.applied) {
+                self.request(&mut table, &FeedRequest::Applied { feed, zxid });
+            }
         }
     }
 
@@ -230,16 +251,20 @@ impl Feeds {
                     while confirmations.try_join_next().is_some() {}
                     confirmations.spawn(timeout(INQUIRY_LIFETIME, self.clone().confirm(feed, departure)));
                 }
-                FeedMessage::Update { feed, zxid, renewed, deltas } => {
+                FeedMessage::Update { feed: id, zxid, renewed, deltas } => {
                     let mut frames = Vec::new();
                     for _ in 0..deltas {
                         frames.push(reader.next_bytes().await?);
                     }
                     let patches = frames.iter().map(|frame| wire::decode::<Delta>(frame).map(Patch::from));
                     let patches = patches.collect::<io::Result<Vec<_>>>()?;
-                    if let Some(feed) = self.table.lock().feeds.get_mut(&feed) {
+                    let Table { feeds, applied, .. } = &mut *self.table.lock();
+                    if let Some(feed) = feeds.get_mut(&id) {
                         (feed.position, feed.flowing) = (Some(Position { cluster, zxid }), true);
                         feed.deliver(renewed, &patches);
+                        if feed.consumer.is_some() && applied.insert(id, zxid).is_none() {
+                            self.has_applied.notify_one();
+                        }
                     }
                 }
                 FeedMessage::Denied { feed } => {

@@ -9,6 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::dubbo::ServiceUrl;
+use crate::wire::EntryId;
 
 const DEFAULT_WARM_UP_MS: i64 = 600_000;
 const FAILURES_TO_SET_ASIDE: u32 = 3;
@@ -44,6 +45,7 @@ pub(super) struct Listing {
     failures_in_a_row: AtomicU32,
     failed_at: AtomicI64,
     last_use: OnceLock<DropGuard>,
+    address_hash: OnceLock<EntryId>,
 }
 
 impl Listing {
@@ -51,8 +53,23 @@ impl Listing {
         let number = |key| url.param(key)?.parse::<i64>().ok();
         let warm_up = number("timestamp").map(|started| (started, number("warmup").unwrap_or(DEFAULT_WARM_UP_MS)));
         let (is_warm, active, credit, failures_in_a_row, failed_at, last_use) = Default::default();
-        let full_weight = url.weight();
-        Arc::new(Listing { url, full_weight, warm_up, is_warm, active, credit, failures_in_a_row, failed_at, last_use })
+        let (full_weight, address_hash) = (url.weight(), OnceLock::new());
+        Arc::new(Listing {
+            url,
+            full_weight,
+            warm_up,
+            is_warm,
+            active,
+            credit,
+            failures_in_a_row,
+            failed_at,
+            last_use,
+            address_hash,
+        })
+    }
+
+    pub fn address_hash(&self) -> EntryId {
+        *self.address_hash.get_or_init(|| EntryId::of(&self.url.address()))
     }
 
     /// Its weight, which by Dubbo's formula rises from 1 over its warm-up period.

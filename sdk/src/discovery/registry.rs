@@ -8,6 +8,7 @@ use super::presence::Presence;
 use super::{HealthCheck, Monitor, Provider, ProviderBuilder, SubscriptionBuilder};
 use crate::dubbo::{self, Root, ServiceUrl};
 use crate::session::Standing;
+use crate::statistics::{Meter, Reporter};
 use crate::tree::Pending;
 use crate::wire::Topic;
 use crate::{Client, Config, ConnectError, Error, Result, net};
@@ -33,6 +34,7 @@ pub struct Registry {
     client: Client,
     pub(super) presence: Arc<Presence>,
     pub(super) feeds: Arc<Feeds>,
+    pub(super) reporter: Arc<Reporter>,
 }
 
 impl Registry {
@@ -90,6 +92,11 @@ impl Registry {
         Box::pin(Provider::register(self.clone(), url, Some(check)))
     }
 
+    /// A handle with which the provider that has this [URL](Provider::url) records the calls that it serves.
+    pub fn meter(&self, provider: &ServiceUrl) -> Meter {
+        Meter::new(self.reporter.clone(), provider.clone())
+    }
+
     /// Describes a consumer of `service`. Await it to subscribe.
     pub fn subscribe(&self, service: impl Into<String>) -> SubscriptionBuilder<'_> {
         SubscriptionBuilder::new(self, service.into())
@@ -106,8 +113,10 @@ impl Registry {
         Monitor::start(self, Topic::Service(service.into())).await
     }
 
-    /// Ends the session, so that all its providers and consumers leave at once. Call it before the process exits.
+    /// Sends the last call statistics and ends the session, so that all its providers and consumers leave at once.
+    /// Call it before the process exits.
     pub async fn close(&self) {
+        self.reporter.close().await;
         self.client.close().await;
     }
 
@@ -124,7 +133,12 @@ impl From<Client> for Registry {
     /// Discovery on a client's session. All registries made from one client are as good as clones. It must be called
     /// inside a tokio runtime.
     fn from(client: Client) -> Self {
-        Registry { presence: client.extension(Presence::start), feeds: client.extension(Feeds::start), client }
+        Registry {
+            presence: client.extension(Presence::start),
+            feeds: client.extension(Feeds::start),
+            reporter: client.extension(Reporter::start),
+            client,
+        }
     }
 }
 

@@ -15,6 +15,7 @@ use super::{Balance, Changes, Pick, Providers, Registry};
 use crate::dubbo::rules::Call;
 use crate::dubbo::{Category, ServiceUrl};
 use crate::model::NodeKind;
+use crate::statistics::{Ledger, Reporter};
 use crate::wire::{ConsumerId, Topic};
 use crate::{Error, Result};
 
@@ -39,6 +40,7 @@ struct Parts {
     consumer: ServiceUrl,
     list: Arc<LiveList>,
     balancer: Balancer,
+    statistics: Option<(Arc<Reporter>, Arc<Ledger>)>,
     _feed: FeedHandle,
     _tasks: Vec<AbortOnDropHandle<()>>,
 }
@@ -55,6 +57,8 @@ impl Subscription {
             since = cache.load().await.map(|saved| list.restore(&saved));
             tasks.push(AbortOnDropHandle::new(tokio::spawn(list.clone().keep_saving(cache))));
         }
+        let ledger = registry.reporter.ledger(consumer.service(), Category::Consumers);
+        let statistics = ledger.map(|ledger| (registry.reporter.clone(), ledger));
         let mut feed = registry.feeds.add(topic, since, ConsumerId::of(&consumer), list.clone())?;
         tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer.clone(), feed.control.clone()))));
         feed.first_list().await?;
@@ -62,9 +66,15 @@ impl Subscription {
             consumer,
             list,
             balancer: Balancer::new(balance),
+            statistics,
             _feed: feed,
             _tasks: tasks,
         })))
+    }
+
+    /// None if they are off.
+    pub(super) fn statistics(&self) -> Option<&(Arc<Reporter>, Arc<Ledger>)> {
+        self.0.statistics.as_ref()
     }
 
     /// The current list. It takes no lock.
@@ -74,27 +84,28 @@ impl Subscription {
 
     /// A provider for one call, chosen by the subscription's [`Balance`]; none if there are none.
     pub fn pick(&self) -> Option<Pick> {
-        self.pick_in(self.0.list.published.load().ordinary())
+        self.pick_in(self.0.list.published.load().ordinary(), "")
     }
 
-    /// As [`pick`](Self::pick), for a call whose method or tag the routing rules may ask about.
+    /// As [`pick`](Self::pick), for a call whose method or tag the routing rules may ask about. The
+    /// statistics count it under that method.
     pub fn pick_for(&self, call: &Call) -> Option<Pick> {
         let providers = self.0.list.published.load();
         if providers.rules.is_empty() && !call.is_tagged() {
-            return self.pick_in(providers.ordinary());
+            return self.pick_in(providers.ordinary(), call.method_name());
         }
-        self.pick_in(providers.routed_for(&self.0.consumer, call).each_ref())
+        self.pick_in(providers.routed_for(&self.0.consumer, call).each_ref(), call.method_name())
     }
 
-    fn pick_in(&self, trees: [&Tree; 2]) -> Option<Pick> {
-        Some(Pick::new(choose(trees, |tree, now| self.0.balancer.choose(tree, now))?, self))
+    fn pick_in(&self, trees: [&Tree; 2], method: &str) -> Option<Pick> {
+        Some(Pick::new(choose(trees, |tree, now| self.0.balancer.choose(tree, now))?, self, method))
     }
 
     /// The provider that owns `key` on the same consistent-hash ring as Dubbo's, whatever the weights. To agree with
     /// a Java consumer, give the text of the call's first argument. The first call after a change builds the ring.
     pub fn pick_by_key(&self, key: impl AsRef<[u8]>) -> Option<Pick> {
         let providers = self.0.list.published.load();
-        Some(Pick::new(choose(providers.ordinary(), |tree, now| tree.ring().owner(key.as_ref(), now))?, self))
+        Some(Pick::new(choose(providers.ordinary(), |tree, now| tree.ring().owner(key.as_ref(), now))?, self, ""))
     }
 
     /// Whether the registry is out of reach, so that the list is only the last one known.

@@ -101,6 +101,11 @@ pub enum FeedRequest {
         feed: FeedId,
         departure: Departure,
     },
+    /// A consumer has applied the updates up to `zxid`. It says so only now and then.
+    Applied {
+        feed: FeedId,
+        zxid: Zxid,
+    },
     Unsubscribe {
         feed: FeedId,
     },

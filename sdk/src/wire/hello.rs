@@ -30,6 +30,9 @@ pub enum Purpose {
     Order(super::Order),
     /// Answered with nothing, and then with a list of [`HistoryEvent`](super::HistoryEvent)s.
     History(crate::dubbo::Root, super::HistoryQuery),
+    /// Answered with nothing. The client then sends pairs of a [`Callee`](super::Callee) and its
+    /// [`Calls`](super::Calls), from a period whose middle was `age_ms` ago.
+    Calls { root: crate::dubbo::Root, age_ms: u32 },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! The native protocol, as `docs/protocol.md` describes it. Applications do not need this module.
 
+mod calls;
 mod drain;
 mod feed;
 mod frame;
@@ -8,6 +9,7 @@ mod history;
 mod order;
 mod session;
 
+pub use calls::{Callee, Calls, LATENCY_BOUNDS, MAX_ADDRESS_BYTES, MAX_METHOD_BYTES};
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, List, Position, Renewed, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};

@@ -1,5 +1,6 @@
 //! The native port, which the SDK and the command line use.
 
+mod calls;
 mod drain;
 mod feeds;
 mod operator;
@@ -20,7 +21,7 @@ use super::{Backend, identities_of};
 use crate::security::Tls;
 use crate::state::{Caller, Identity};
 
-/// A session, its feeds and a query, with room for each to be replaced.
+/// A session, its feeds, its statistics and a query, with room for each to be replaced.
 const STREAMS: u32 = 8;
 /// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
 const STREAMS_WHILE_DRAINING: u32 = 1024;
@@ -119,6 +120,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Drain(request) => drain::serve(stream, &backend, member, caller, request).await,
         Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
         Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
+        Purpose::Calls { root, age_ms } => calls::serve(stream, &backend.registry, member, caller, root, age_ms).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }
