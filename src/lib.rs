@@ -16,6 +16,11 @@ mod state;
 pub mod storage;
 
 pub use server::{Server, ServerError};
+#[doc(hidden)]
+pub use {
+    ports::Backend,
+    registry::{FigureKey, Figures, Lag, Series, Span, Totals},
+};
 
 /// Compiles the examples in the manual.
 #[cfg(doctest)]

@@ -39,6 +39,7 @@ pub struct Server {
     settings: Settings,
     identity: Identity,
     listeners: Listeners,
+    backend: Arc<Backend>,
 }
 
 impl Server {
@@ -48,7 +49,19 @@ impl Server {
         let disk = Arc::new(OsDisk::open(&settings.data_dir).map_err(ConsensusError::from)?);
         let identity = Identity::open(disk, settings.id.map(MemberId), listed)?;
         let listeners = Listeners::bind(&settings, &identity).await?;
-        Ok(Server { settings, identity, listeners })
+        let backend = Arc::new(Backend {
+            member: OnceLock::new(),
+            registry: Arc::<Registry>::default(),
+            drain_settle_time: settings.drain_settle_time,
+            is_secured: settings.tls_ca.is_some(),
+        });
+        Ok(Server { settings, identity, listeners, backend })
+    }
+
+    /// What its ports call, for tests.
+    #[doc(hidden)]
+    pub fn backend(&self) -> Arc<Backend> {
+        self.backend.clone()
     }
 
     pub fn id(&self) -> u64 {
@@ -77,13 +90,7 @@ impl Server {
 
     /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Server { settings, identity, mut listeners } = self;
-        let backend = Arc::new(Backend {
-            member: OnceLock::new(),
-            registry: Arc::<Registry>::default(),
-            drain_settle_time: settings.drain_settle_time,
-            is_secured: settings.tls_ca.is_some(),
-        });
+        let Server { settings, identity, mut listeners, backend } = self;
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
         let capacity = Capacity::of_this_process();
@@ -170,6 +177,7 @@ async fn start_member(
     let member = Member::new(core, consensus.clone(), limits, Profile { client_address, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
+    spawn(tasks, backend.registry.clone().share_calls(member.clone()));
     backend.member.get_or_init(|| member);
     Ok(consensus)
 }
