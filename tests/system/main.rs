@@ -28,6 +28,7 @@ mod security;
 mod sessions;
 mod shell;
 mod shop;
+mod statistics;
 mod support;
 mod tree;
 mod watches;
