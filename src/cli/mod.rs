@@ -8,18 +8,24 @@ mod error;
 mod events;
 mod history;
 mod listings;
+mod lock;
 mod logs;
 mod monitor;
 mod orders;
 mod output;
+mod program;
 mod record;
 mod register;
 mod serve;
+mod shell;
 mod signals;
 mod status;
 mod text;
+mod token;
+mod tree;
 mod watch;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use rollcall_sdk::Category;
@@ -45,8 +51,9 @@ fn run(invocation: Invocation) -> Result<ExitCode> {
         Invocation::Help(help) => help.print().map_err(CliError::output)?,
         Invocation::Serve(settings) => serve::run(*settings)?,
         Invocation::Cert(arguments) => cert::run(arguments)?,
+        Invocation::Completions(script) => std::io::stdout().write_all(&script).map_err(CliError::output)?,
         Invocation::Client(options, command) => {
-            logs::start("off")?;
+            logs::start("off", crate::settings::LogFormat::Text)?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let runtime = runtime.map_err(CliError::Start)?;
             let result = runtime.block_on(run_client(&options, command));
@@ -62,13 +69,17 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
     let config = options.config()?;
     match command {
         ClientCommand::Register(arguments) => return register::run(config, *arguments).await,
+        ClientCommand::Lock(arguments) => return lock::run(config, arguments).await,
         ClientCommand::Services { format } => listings::services(config, format).await,
         ClientCommand::Providers(list) => listings::side(config, Category::Providers, list).await,
         ClientCommand::Consumers(list) => listings::side(config, Category::Consumers, list).await,
         ClientCommand::Monitor { service, format } => monitor::run(config, service.as_deref(), format).await,
         ClientCommand::History(arguments) => history::run(config, *arguments).await,
         ClientCommand::Order(command) => return orders::run(config, command).await,
+        ClientCommand::Token(command) => token::run(config, command).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+        ClientCommand::Shell { format } => shell::run(config, format.json).await,
+        ClientCommand::Tree(verb) => tree::run(config, *verb).await,
     }?;
     Ok(ExitCode::SUCCESS)
 }

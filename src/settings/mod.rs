@@ -28,6 +28,13 @@ const SOURCES_HELP: &str = "Each setting is also a key in the --config file, suc
 /// The address of a port that can be turned off. The alias keeps clap from taking it for an optional flag.
 pub type OptionalAddress = Option<SocketAddr>;
 
+/// The form of each line of the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 /// How one server runs.
 #[derive(Clone, Debug, Args)]
 pub struct Settings {
@@ -47,9 +54,13 @@ pub struct Settings {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:2181", value_parser = values::optional_address)]
     pub zk_listen: OptionalAddress,
 
-    /// TCP address for HTTP health probes, or off
+    /// TCP address for the monitor, its API, metrics and health probes, or off
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7180", value_parser = values::optional_address)]
     pub http_listen: OptionalAddress,
+
+    /// How the log is written to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
 
     /// This member's number in the --cluster list
     #[arg(long, value_name = "N", help_heading = "Cluster")]
@@ -100,9 +111,17 @@ pub struct Settings {
     #[arg(long, value_name = "FILE", help_heading = "Security")]
     pub tls_key: Option<PathBuf>,
 
+    /// File of certificates to refuse: lines of CN=NAME or serial=HEX, or PEM. All four files are reloaded when changed
+    #[arg(long, value_name = "FILE", help_heading = "Security")]
+    pub tls_deny: Option<PathBuf>,
+
     /// Listen beyond loopback without certificates, so that anyone who can connect may do anything
     #[arg(long, help_heading = "Security")]
     pub insecure: bool,
+
+    /// Names, besides localhost, IP addresses and --advertise, by which browsers may reach a server without certificates
+    #[arg(long, value_name = "HOST,...", value_parser = values::host, help_heading = "Security")]
+    pub http_hosts: Vec<String>,
 
     /// Users who may come in on the ZooKeeper port, each as user:BASE64(SHA1(user:password))
     #[arg(long, value_name = "USER:DIGEST,...", help_heading = "Security")]
@@ -127,6 +146,11 @@ impl Settings {
     pub fn command() -> Command {
         let command = Self::augment_args(Command::new("serve")).about("Run a server").long_about(None);
         layers::prepare(command.bin_name("rollcall serve").after_help(SOURCES_HELP))
+    }
+
+    /// Applies the rules that span fields to settings that were not loaded.
+    pub(crate) fn check(&self) -> Result<(), SettingsError> {
+        rules::check(self, &layers::Origins::default())
     }
 
     fn load_with(arguments: Vec<OsString>, environment: layers::Environment<'_>) -> Result<Self, SettingsError> {

@@ -28,7 +28,7 @@ impl Inside {
         let command = cluster.nodes[0].command();
         let arguments = command.get_args().skip(1).map(Into::into).chain([zookeeper.into()]);
         let server = Server::bind(Settings::load(arguments).unwrap()).await.unwrap();
-        let backend = server.backend();
+        let backend = server.backend().upgrade().unwrap();
         let _running = AbortOnDropHandle::new(tokio::spawn(server.run(std::future::pending())));
         cluster.nodes[1..].iter_mut().for_each(|node| _ = node.start());
         for index in 0..size {

@@ -1,5 +1,6 @@
 //! Service discovery: register providers, subscribe to them, and monitor everything.
 
+mod announcement;
 mod balance;
 mod cache;
 mod changes;
@@ -24,6 +25,7 @@ mod ring;
 mod roster;
 mod rulebook;
 mod subscription;
+mod tokens;
 mod tree;
 mod warden;
 

@@ -3,6 +3,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::timeout_at;
 
+use super::announcement::Announcement;
 use super::presence::Claim;
 use super::registry::default_application;
 use super::warden::Warden;
@@ -16,9 +17,14 @@ use crate::{DrainReport, Error, Result};
 /// A registered provider. Dropping it unregisters.
 ///
 /// It registers itself again after its session has expired or the cluster has been wiped.
+///
+/// If Dubbo can call it (`tri`, `dubbo`, `grpc` or `rest`), it is listed as an instance of its application too, where
+/// Dubbo 3's consumers look. The parameter `register-mode=interface` turns that off.
 #[must_use = "dropping a provider unregisters it"]
 pub struct Provider {
     url: ServiceUrl,
+    /// It is listed as an instance too.
+    has_instance: bool,
     hold: Hold,
     health: watch::Receiver<Health>,
     /// Keeps the session open, and is dropped after the hold.
@@ -55,15 +61,17 @@ impl Provider {
         }
         let kind = if url.is_dynamic() { NodeKind::Ephemeral } else { NodeKind::Persistent };
         let path = registry.root().node_path(&url, Category::Providers).into();
+        let announcement = Announcement::of(&url, &path, registry.root())?;
+        let has_instance = announcement.is_some();
         let (hold, health) = if let Some(check) = check {
-            let (warden, health) = Warden::start(registry.clone(), path, kind, check);
+            let (warden, health) = Warden::start(registry.clone(), path, kind, announcement, check);
             (Hold::WhileHealthy(warden), health)
         } else {
-            let claim = registry.presence.claim(path, kind);
+            let claim = registry.presence.claim_announced(path, kind, announcement);
             claim.placed().await?;
             (Hold::Always(claim), watch::channel(Health::Passing).1)
         };
-        Ok(Provider { url, hold, health, registry })
+        Ok(Provider { url, has_instance, hold, health, registry })
     }
 
     /// Its health, now and as it changes. Without a [`HealthCheck`] it is `Passing`, and the channel is closed.
@@ -96,7 +104,8 @@ impl Provider {
     pub async fn drain(self, deadline: Duration) -> Result<DrainReport> {
         let deadline = drain::deadline_in(deadline);
         timeout_at(deadline, self.hold.release()).await.map_err(|_| Error::DrainUnknown)??;
-        let (id, applications) = (EntryId::of(&self.url.node_name()), self.url.application().map(Into::into));
+        let (id, applications) =
+            (EntryId::of(&self.url.node_name()), self.url.application().filter(|_| self.has_instance).map(Into::into));
         let removed = drain::Removed { service: self.url.service(), id, applications: Vec::from_iter(applications) };
         drain::await_consumers(self.registry.client().session(), removed, deadline).await
     }

@@ -62,6 +62,13 @@ impl Providers {
         self.shown().listings().map(|listing| &listing.url)
     }
 
+    /// Those that any call may go to.
+    #[cfg(feature = "tonic")]
+    pub(crate) fn everyone(&self) -> impl Iterator<Item = &ServiceUrl> {
+        let trees = [&self.live, &self.reserve].into_iter().flat_map(|split| [&split.routed, &split.others]);
+        trees.flat_map(Tree::listings).map(|listing| &listing.url)
+    }
+
     fn shown(&self) -> &Tree {
         if self.is_last_resort() { &self.reserve.routed } else { &self.live.routed }
     }
