@@ -66,7 +66,8 @@ impl Server {
     }
 
     /// Weak, because a member keeps its data directory locked.
-    pub(crate) fn backend(&self) -> Weak<Backend> {
+    #[doc(hidden)]
+    pub fn backend(&self) -> Weak<Backend> {
         Arc::downgrade(&self.backend)
     }
 
@@ -186,6 +187,7 @@ async fn start_member(
         Member::new(core, consensus.clone(), limits, Profile { client_address, disk, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
+    spawn(tasks, backend.registry.clone().share_calls(member.clone()));
     backend.member.get_or_init(|| member);
     Ok(consensus)
 }
