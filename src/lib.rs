@@ -18,11 +18,6 @@ pub mod storage;
 mod text;
 
 pub use server::{Server, ServerError};
-#[doc(hidden)]
-pub use {
-    ports::Backend,
-    registry::{FigureKey, Figures, Lag, Series, Span, Totals},
-};
 
 /// Compiles the examples in the manual.
 #[cfg(doctest)]

@@ -189,7 +189,7 @@ impl Look {
         let nodes =
             self.catalog.list(&self.root, service, List::Side(Category::Consumers), &self.caller).unwrap_or_default();
         let mut all = sorted(&nodes.paths().cloned().collect::<Vec<_>>());
-        all.sort_by_cached_key(|(path, _)| standing(path).0.min(Standing::Unknown));
+        all.sort_by_cached_key(|(path, _)| standing(path).0.min(Standing::Told));
         let (shown, total) = page.select(all, search_text);
         let consumer = |(path, url): (Path, ServiceUrl)| {
             let (lag, behind_ms) = standing(&path);

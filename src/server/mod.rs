@@ -66,8 +66,7 @@ impl Server {
     }
 
     /// Weak, because a member keeps its data directory locked.
-    #[doc(hidden)]
-    pub fn backend(&self) -> Weak<Backend> {
+    pub(crate) fn backend(&self) -> Weak<Backend> {
         Arc::downgrade(&self.backend)
     }
 

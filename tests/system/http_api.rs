@@ -10,7 +10,7 @@ use crate::support::*;
 const FIRST: &str = "/api/v1/services/com.acme.Stock/providers/10.0.0.1:20880";
 
 /// One field of each object in a list.
-fn column(list: &Value, field: &str) -> Value {
+pub fn column(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }
 

@@ -1,77 +1,66 @@
-//! Call statistics and consumers' lag, as a member that runs inside the test sees them.
+//! Call statistics and consumers' lag, as the monitor's API gives them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use rollcall::settings::Settings;
-use rollcall::{Backend, FigureKey, Lag, Server, Span, Totals};
 use rollcall_sdk::dubbo::Root;
 use rollcall_sdk::wire::{self, Callee, Calls, Purpose};
 use rollcall_sdk::{Acl, Call, Category, Permissions, Registry};
 use rustix::process::Signal;
-use tokio_util::task::AbortOnDropHandle;
+use serde_json::{Value, json};
 
+use crate::http_api::column;
 use crate::support::*;
 
 const NEVER: Duration = Duration::MAX;
+const SERVICE: &str = "services/com.acme.Stock";
 
-/// The first member of a cluster. The others are processes.
-struct Inside {
-    backend: Arc<Backend>,
-    _running: AbortOnDropHandle<Result<(), rollcall::ServerError>>,
+/// A cluster, and the monitor of its first member.
+async fn start(size: usize) -> (Http, Cluster) {
+    let cluster = Cluster::start(size).await;
+    (Http::to(&cluster.nodes[0]), cluster)
 }
 
-impl Inside {
-    async fn start(size: usize) -> (Inside, Cluster) {
-        let mut cluster = Cluster::plan(size, &["--http-listen=127.0.0.1:0"]);
-        let zookeeper = format!("--zk-listen={}", cluster.nodes[0].zk_port.address());
-        let command = cluster.nodes[0].command();
-        let arguments = command.get_args().skip(1).map(Into::into).chain([zookeeper.into()]);
-        let server = Server::bind(Settings::load(arguments).unwrap()).await.unwrap();
-        let backend = server.backend().upgrade().unwrap();
-        let _running = AbortOnDropHandle::new(tokio::spawn(server.run(std::future::pending())));
-        cluster.nodes[1..].iter_mut().for_each(|node| _ = node.start());
-        for index in 0..size {
-            eventually("a member to serve", async || cluster.report(index).await.filter(|report| report.serving)).await;
-        }
-        (Inside { backend, _running }, cluster)
-    }
+/// The calls and failures of the stock service, which must be the only one, once it has at least so many calls.
+async fn totals(http: &Http, least: u64) -> [u64; 2] {
+    eventually("the calls", async || {
+        let metrics = http.get("/metrics").await.text;
+        let [calls, failures] =
+            ["rollcall_call_duration_seconds_count{", "rollcall_call_failures_total{"].map(|name| {
+                let samples: Vec<_> = metrics.lines().filter(|line| line.starts_with(name)).collect();
+                assert!(samples.iter().all(|sample| sample.contains(STOCK)), "{samples:?}");
+                samples.first()?.rsplit(' ').next()?.parse().ok()
+            });
+        Some([calls.filter(|calls| *calls >= least)?, failures?])
+    })
+    .await
+}
 
-    fn methods(&self, provider: Option<&str>) -> Vec<String> {
-        self.backend.registry.methods(&Root::default(), STOCK, provider)
-    }
+/// Waits until the consumers' lags are these, worst first, and returns the consumers.
+async fn until_lags(http: &Http, expected: Value) -> Value {
+    let look = async || {
+        let mut service: Value = serde_json::from_str(&http.get(&format!("/api/v1/{SERVICE}")).await.text).unwrap();
+        Some(service["consumers"].take()).filter(|all| all.is_array() && column(all, "lag") == expected)
+    };
+    eventually(&format!("the lags {expected}"), look).await
+}
 
-    /// Once the stock service, which must be the only one, has at least so many calls.
-    async fn totals(&self, calls: u64) -> Totals {
-        let is_enough = |all: &Vec<(Root, String, Totals)>| all.iter().any(|(.., totals)| totals.calls >= calls);
-        let all = eventually("the calls", async || Some(self.backend.registry.totals()).filter(is_enough)).await;
-        let [(_, service, totals)] = all.try_into().unwrap();
-        assert_eq!(service, STOCK);
-        totals
-    }
-
-    async fn lags(&self, service: Option<&str>) -> Vec<Lag> {
-        let lags = self.backend.registry.lag(self.backend.member.get().unwrap(), &Root::default(), service).await;
-        assert!(lags.iter().all(|(node, _)| node.parent() == Some(STOCK_CONSUMERS)), "{lags:?}");
-        lags.into_iter().map(|(_, lag)| lag).collect()
-    }
-
-    async fn until_lags(&self, service: Option<&str>, are_right: impl Fn(&[Lag]) -> bool) {
-        eventually("the lags", async || are_right(&self.lags(service).await).then_some(())).await;
-    }
+/// Waits until this is all that the overview says of lag.
+async fn until_overview(http: &Http, expected: Option<&str>) {
+    let look = async || {
+        let attention = http.api("overview").await["attention"].take();
+        let lagging = attention.as_array().unwrap().iter().find(|concern| concern["kind"] == "lagging");
+        (lagging.and_then(|concern| concern["detail"].as_str()) == expected).then_some(())
+    };
+    eventually(&format!("the overview to say {expected:?}"), look).await;
 }
 
 async fn reporting(cluster: &Cluster, member: usize, interval: Duration) -> Registry {
     Registry::connect(cluster.config_for(member).statistics_interval(interval)).await.unwrap()
 }
 
-fn is_long_behind(lag: &Lag) -> bool {
-    matches!(lag, Lag::Behind(time) if *time > Duration::from_secs(2))
-}
-
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn calls_reported_to_any_member_show_on_another_and_outlive_the_first() {
-    let (inside, mut cluster) = Inside::start(3).await;
+    let (http, mut cluster) = start(3).await;
     let (often, at_close) =
         (reporting(&cluster, 1, Duration::from_millis(50)).await, reporting(&cluster, 2, NEVER).await);
     let silent = reporting(&cluster, 0, Duration::ZERO).await;
@@ -83,28 +72,27 @@ async fn calls_reported_to_any_member_show_on_another_and_outlive_the_first() {
     stock.pick().unwrap().finish(true);
     drop(stock.pick_for(&Call::default().method("dropped")));
     silent.meter(called.url()).record("off", true, Duration::ZERO);
-    assert_eq!(inside.totals(31).await.failures, 3);
+    assert_eq!(totals(&http, 31).await, [31, 3]);
 
     let meter = at_close.meter(called.url());
     (0..15).for_each(|_| meter.record("<b>put</b>", true, Duration::from_millis(35)));
     tokio::join!(at_close.close(), silent.close());
-    let totals = inside.totals(46).await;
+    totals(&http, 46).await;
     cluster.nodes[2].kill();
-    assert_eq!((totals.calls, totals.failures), (46, 3));
+    assert_eq!(totals(&http, 46).await, [46, 3]);
 
-    let (registry, root, address) = (&inside.backend.registry, Root::default(), called.url().address());
-    assert_eq!([inside.methods(None), inside.methods(Some(&address))], [["<b>put</b>", "get"]; 2]);
-    let put = FigureKey::ProviderMethod(address, "<b>put</b>".into());
-    let points = registry.series(&root, STOCK, &put, Span::Minutes).unwrap().points;
-    let busy: Vec<_> = points.iter().filter(|point| point.rate > 0.0).map(|point| (point.rate, point.p50_ms)).collect();
-    assert_eq!(busy, [(3.0, Some(35.0))]);
-    assert_eq!(registry.figures(&root, STOCK, &FigureKey::Provider(idle)), None);
-    assert!(!registry.statistics_are_partial());
+    let series = async |query: String| http.api(&format!("{SERVICE}/series?{query}")).await;
+    assert_eq!(column(&http.api(SERVICE).await["methods"], "name"), json!(["<b>put</b>", "get"]));
+    let put = series(format!("provider={}&method=%3Cb%3Eput%3C/b%3E", called.url().address())).await;
+    let busy = put["points"].as_array().unwrap().iter().filter(|point| point["rate"] != 0.0);
+    assert_eq!(busy.map(|point| [&point["rate"], &point["p50_ms"]]).collect::<Vec<_>>(), [[3.0, 35.0]]);
+    assert_eq!(series(format!("provider={idle}")).await, Value::Null);
+    assert_eq!(http.api("overview").await["statistics_are_partial"], false);
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn reports_that_are_malformed_or_of_foreign_services_count_for_nothing() {
-    let (inside, cluster) = Inside::start(1).await;
+    let (http, cluster) = start(1).await;
     let registry = cluster.registry().await;
     let _provider = provide_stock(&registry, 1).await;
     registry.client().create("/dubbo/secret/providers").parents().await.unwrap();
@@ -131,60 +119,57 @@ async fn reports_that_are_malformed_or_of_foreign_services_count_for_nothing() {
         stream.send_bytes(&[rows.concat(), bad].concat()).await;
         assert_eq!(stream.frames_until_end().await, 0);
     }
-    assert_eq!(inside.totals(4).await.calls, 4);
-    assert_eq!(inside.methods(None), ["a", "b", "c", "d"]);
+    assert_eq!(totals(&http, 4).await, [4, 0]);
+    assert_eq!(column(&http.api(SERVICE).await["methods"], "name"), json!(["a", "b", "c", "d"]));
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_consumer_that_is_cut_off_shows_as_behind_and_then_as_current_again() {
-    let (inside, cluster) = Inside::start(3).await;
+    let (http, cluster) = start(3).await;
     let (routes, registry) = (Routes::to(&cluster).await, Registry::from(cluster.client_of(0).await));
     routes.only(1);
     let cut_off = Registry::connect(routes.config().session_timeout(PATIENCE)).await.unwrap();
     let (far, _near) = (consume_stock(&cut_off).await, consume_stock(&registry).await);
-    inside.until_lags(Some(STOCK), |lags| lags == [Lag::Current; 2]).await;
+    until_lags(&http, json!(["current", "current"])).await;
 
     routes.cut();
     let changed = std::time::Instant::now();
     let _provider = provide_stock(&registry, 1).await;
     // Nobody asks the other consumer, so only its own acknowledgement keeps it out of this list.
-    inside.until_lags(None, |lags| matches!(lags, [lag] if is_long_behind(lag))).await;
-    let is_timed =
-        |lag: &Lag| matches!(lag, Lag::Behind(time) if *time < changed.elapsed() + Duration::from_millis(100));
-    inside.until_lags(Some(STOCK), |lags| lags.contains(&Lag::Current) && lags.iter().any(is_timed)).await;
+    until_overview(&http, Some("1 consumer behind")).await;
+    let behind = until_lags(&http, json!(["behind", "current"])).await[0]["behind_ms"].as_u64().unwrap();
+    assert!((2000..changed.elapsed().as_millis() + 100).contains(&behind.into()), "{behind}");
 
     routes.only(1);
     until_fresh_with(&far, &[1]).await;
-    inside.until_lags(None, <[Lag]>::is_empty).await;
-    inside.until_lags(Some(STOCK), |lags| lags == [Lag::Current; 2]).await;
+    until_overview(&http, None).await;
+    until_lags(&http, json!(["current", "current"])).await;
 
     cluster.nodes[1].process().signal(Signal::STOP);
-    inside.until_lags(Some(STOCK), |lags| lags.contains(&Lag::Current) && lags.contains(&Lag::Unknown)).await;
+    until_lags(&http, json!(["unknown", "current"])).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
+#[tokio::test]
 async fn a_zookeeper_consumer_is_told_then_behind_then_disconnected() {
-    let (inside, cluster) = Inside::start(3).await;
+    let (http, cluster) = start(3).await;
     let registry = cluster.registry().await;
     let _first = provide_stock(&registry, 1).await;
     let mut zk = ZkClient::to(&cluster.nodes[1]).await;
     zk.ok(Fields::create(STOCK_CONSUMERS, b"", 0)).await;
     zk.ok(Fields::create(&format!("{STOCK_CONSUMERS}/consumer%3A%2F%2Fjava%2F{STOCK}"), b"", 1)).await;
-    inside.until_lags(Some(STOCK), |lags| lags == [Lag::Unknown]).await;
+    until_lags(&http, json!(["unknown"])).await;
     zk.ok(Fields::children(STOCK_PROVIDERS, true)).await;
-    inside.until_lags(Some(STOCK), |lags| lags == [Lag::Told]).await;
+    until_lags(&http, json!(["told"])).await;
 
     let _second = provide_stock(&registry, 2).await;
-    for service in [None, Some(STOCK)] {
-        inside.until_lags(service, |lags| matches!(lags, [lag] if is_long_behind(lag))).await;
-    }
+    until_overview(&http, Some("1 consumer behind")).await;
+    until_lags(&http, json!(["behind"])).await;
     zk.event().await;
     zk.ok(Fields::children(STOCK_PROVIDERS, true)).await;
-    inside.until_lags(Some(STOCK), |lags| lags == [Lag::Told]).await;
-    assert_eq!(inside.lags(None).await, []);
+    until_lags(&http, json!(["told"])).await;
+    until_overview(&http, None).await;
 
     drop(zk);
-    for service in [None, Some(STOCK)] {
-        inside.until_lags(service, |lags| lags == [Lag::Disconnected]).await;
-    }
+    until_overview(&http, Some("1 consumer disconnected")).await;
+    until_lags(&http, json!(["disconnected"])).await;
 }

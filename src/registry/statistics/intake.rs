@@ -84,7 +84,10 @@ impl Registry {
         let Ok(place) = self.statistics.intake.queue.reserve().await else { return Ok(()) };
         let directory = batch.origin.root.directory(&callee.service, Category::Providers);
         let may_read = member.with_state(|state| {
-            state.tree().get(&directory).is_some_and(|node| batch.caller.may(Permissions::READ, node.acl()))
+            // Providers that are registered only as instances have no directory, but their consumers make its parent.
+            let node =
+                state.tree().get(&directory).or_else(|| state.tree().get(&batch.origin.root.service(&callee.service)));
+            node.is_some_and(|node| batch.caller.may(Permissions::READ, node.acl()))
         });
         if may_read && calls.count() > 0 && rollcall_sdk::dubbo::check_service(&callee.service).is_ok() {
             place.send((batch.origin.clone(), callee, calls));
