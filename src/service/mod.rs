@@ -153,7 +153,7 @@ impl Member {
         let timeout = application.timeout.clamp(self.limits.min_session_timeout, self.limits.max_session_timeout);
         let attachment = Attachment(rand::random());
         let size = application.caller.bytes();
-        let holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
+        let mut holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
         let command = match application.resume {
             None => Command::Open { password: Password(rand::random()), holder },
             Some((session, password)) => {
@@ -162,9 +162,14 @@ impl Member {
                 let seen = self.with_state(|state| {
                     let known = state.session(session).filter(|known| known.password.matches(&password));
                     let resumable = known.filter(|known| application.numbering.first_write(known).is_some());
-                    resumable.map(|known| known.holder.attachment)
+                    resumable.map(|known| (known.holder.attachment, known.holder.timeout_ms))
                 });
-                Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
+                let (seen, promised_ms) = seen.ok_or(Refusal::Expired)?;
+                // A native client counts on its last pong until it is welcomed, and the welcome may be lost.
+                if matches!(application.numbering, Numbering::Client(_)) {
+                    holder.timeout_ms = holder.timeout_ms.max(promised_ms);
+                }
+                Command::Resume { session, seen, holder }
             }
         };
         Attached::join(self.clone(), attachment, command, size, application.numbering).await

@@ -69,6 +69,19 @@ async fn pongs_keep_a_lock_for_longer_than_the_session_timeout() {
 }
 
 #[tokio::test]
+async fn a_member_with_a_lower_limit_does_not_cut_short_the_time_that_was_promised() {
+    let mut cluster = Cluster::start(1).await;
+    let client = Client::connect(cluster.config().session_timeout(Duration::from_secs(40))).await.unwrap();
+    let guard = Lock::new(&client, "/lock").lock().await.unwrap();
+    cluster.kill_all();
+    cluster.nodes[0].arguments.push("--max-session-timeout=5s".into());
+    cluster.start_all().await;
+    // Had this member's welcome been lost, the client would still count on the 40 s.
+    client.sync().await.unwrap();
+    assert!(guard.remaining() > Duration::from_secs(5), "{:?}", guard.remaining());
+}
+
+#[tokio::test]
 async fn a_deletion_or_a_close_loses_the_lock_and_a_change_of_data_does_not() {
     let cluster = Cluster::start(1).await;
     let (client, operator) = (cluster.client().await, cluster.client().await);
