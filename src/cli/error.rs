@@ -7,13 +7,11 @@ use std::time::Duration;
 use rollcall_sdk::dubbo::UrlError;
 use rollcall_sdk::{ConnectError, Error as SdkError, ServerFailure};
 
+use super::exit::{UNREACHABLE, USAGE};
 use super::tree::TreeError;
 use crate::ServerError;
 use crate::security::CertificateError;
 use crate::settings::{SettingsError, one_line};
-
-/// The exit code for a mistake in the arguments, variables or settings file, which no retry can cure.
-const USAGE: u8 = 2;
 
 pub type Result<T> = std::result::Result<T, CliError>;
 
@@ -72,6 +70,7 @@ impl CliError {
             | Self::Url(_)
             | Self::CheckUrl(_)
             | Self::Client(SdkError::Config(_) | SdkError::Url(_)) => USAGE.into(),
+            Self::Client(SdkError::Connect(_)) => UNREACHABLE.into(),
             Self::Tree(error) => error.exit_code().into(),
             _ => ExitCode::FAILURE,
         }

@@ -6,6 +6,7 @@ mod cert;
 mod connection;
 mod error;
 mod events;
+mod exit;
 mod history;
 mod listings;
 mod lock;

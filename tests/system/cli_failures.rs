@@ -85,7 +85,7 @@ async fn an_unreachable_server_is_named_with_its_udp_port() {
     let fail = async |words: &str, port: &Port, cause: &str| {
         let mut command = command(&format!("{words} --servers {}", port.address()));
         command.env("ROLLCALL_CACHE_DIR", cache.path());
-        assert_fails(command, 1, &format!("{cause} UDP port {}", port.number)).await;
+        assert_fails(command, 8, &format!("{cause} UDP port {}", port.number)).await;
     };
     let started = Instant::now();
     let commands = ["services", "providers a.B", "consumers a.B --json", "monitor", "cluster status"];

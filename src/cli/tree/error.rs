@@ -6,6 +6,7 @@ use std::time::Duration;
 use rollcall_sdk::{Error as SdkError, NodeError};
 
 use super::names;
+use crate::cli::exit::{UNREACHABLE, USAGE};
 
 pub const MAX_DATA_BYTES: usize = 1 << 20;
 
@@ -45,14 +46,14 @@ impl TreeError {
     pub fn exit_code(&self) -> u8 {
         use NodeError::*;
         match self {
-            Self::Usage(_) | Self::Ambiguous(_) | Self::TooMuchData | Self::Client(SdkError::Config(_)) => 2,
-            Self::Refused(InvalidPath | InvalidAcl | InvalidTtl, _) => 2,
+            Self::Usage(_) | Self::Ambiguous(_) | Self::TooMuchData | Self::Client(SdkError::Config(_)) => USAGE,
+            Self::Refused(InvalidPath | InvalidAcl | InvalidTtl, _) => USAGE,
             Self::Refused(NoNode, _) => 3,
             Self::Refused(NodeExists, _) => 4,
             Self::Refused(NotEmpty, _) => 5,
             Self::Refused(BadVersion, _) => 6,
             Self::Refused(NoAuth, _) => 7,
-            Self::Client(SdkError::Connect(_)) | Self::CutOff(_) => 8,
+            Self::Client(SdkError::Connect(_)) | Self::CutOff(_) => UNREACHABLE,
             Self::AtLine(_, error) => error.exit_code(),
             _ => 1,
         }
