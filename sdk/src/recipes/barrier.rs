@@ -1,3 +1,5 @@
+use tokio::time::timeout;
+
 use super::ephemeral::Ephemeral;
 use super::names;
 use super::place::{Place, if_present};
@@ -26,9 +28,19 @@ impl Barrier {
         let create = Create { sequential: true, ..Create::new(self.place.child(&names::unique(PARTY))) };
         let node = Ephemeral::create_in(&self.place, "", create).await?;
         let watched = if_present(client.children(&node.path).watch().await)?;
-        if let Some((_, admitted)) = watched {
-            self.admit().await?;
-            admitted.await?;
+        if let Some((_, mut admitted)) = watched {
+            // Admitting is left to the last to arrive, since it costs as much as there are parties. The others step
+            // in only if that one has left or stalled.
+            let is_last = client.exists(&self.place.path).await?.is_some_and(|stat| stat.pzxid == node.czxid);
+            let patience = client.session().config.session_timeout / 6;
+            let early = if is_last { None } else { timeout(patience, &mut admitted).await.ok() };
+            match early {
+                Some(admitted) => admitted?,
+                None => {
+                    self.admit().await?;
+                    admitted.await?
+                }
+            };
         }
         // The end of the session deletes the node too. Only a session that lives on gets an answer after that.
         client.exists(&self.place.path).await?;

@@ -1,18 +1,16 @@
 //! A counter is the sum of two nodes: the version of one, which any write raises without a conflict, and the data of
 //! the other, which changes by compare-and-set.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use super::backoff::Backoff;
 use super::place::{Place, if_present, unless};
 use crate::model::Operation;
 use crate::{Client, Error, NodeError, Path, Result, Stat};
 
 const INCREMENTS: &str = "increments";
 const BASE: &str = "base";
-const LONGEST_BACKOFF: Duration = Duration::from_millis(250);
 
 /// A 64-bit counter that starts at 0, and wraps as an `AtomicI64` does.
 ///
@@ -75,7 +73,7 @@ impl Counter {
     /// Adds any amount and returns the new value. An amount other than 1 is a compare-and-set, which makes the
     /// changes that race with it back off and try again.
     pub async fn add(&self, amount: i64) -> Result<i64> {
-        let mut spread = 1.0;
+        let mut backoff = Backoff::default();
         loop {
             let began = Instant::now();
             let Some(reading) = self.read().await? else {
@@ -85,9 +83,8 @@ impl Counter {
             if let Some(value) = unless(NodeError::BadVersion, self.write(reading, amount).await)? {
                 return Ok(value);
             }
-            let attempt = began.elapsed().min(LONGEST_BACKOFF);
-            tokio::time::sleep(attempt.mul_f64(spread).min(LONGEST_BACKOFF).mul_f64(rand::random())).await;
-            spread = f64::min(spread * 2.0, 1024.0);
+            backoff = backoff.widened(began.elapsed());
+            backoff.pause().await;
         }
     }
 

@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod backoff;
 mod barrier;
 mod cache;
 mod configuration;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::FutureExt;
 use tokio::sync::Mutex;
+use tokio::time::Instant;
 
+use super::backoff::Backoff;
 use super::ephemeral::Ephemeral;
 use super::names;
 use super::place::{Place, if_present, unless, unless_expired};
@@ -25,6 +27,8 @@ const CLAIM: &str = "taken";
 pub struct Queue {
     place: Place,
     view: Arc<Mutex<Option<View>>>,
+    /// Without it, every idle handle would spend a write on every item.
+    backoff: Arc<parking_lot::Mutex<Backoff>>,
 }
 
 /// An item that is hidden from other takers. It returns to its place in the queue if this is dropped, or if the
@@ -41,7 +45,7 @@ pub struct Item {
 impl Queue {
     /// The queue whose items are the children of `path`.
     pub fn new(client: &Client, path: impl Into<Path>) -> Self {
-        Queue { place: Place::new(client, path), view: Arc::default() }
+        Queue { place: Place::new(client, path), view: Arc::default(), backoff: Arc::default() }
     }
 
     /// Adds an item of up to 1 MiB at the back, and returns its node. If cancelled, it may still add it.
@@ -63,18 +67,19 @@ impl Queue {
     /// None if another taker was quicker.
     async fn claim(&self) -> Result<Option<Item>> {
         let client = &self.place.client;
-        let (path, claim) = {
+        let (path, claim, backoff) = {
             let mut slot = self.view.lock().await;
             let view = match &mut *slot {
                 Some(view) => view,
                 None => slot.insert(View::new(client.watch(&self.place.path).recursive().await?)),
             };
+            let backoff = *self.backoff.lock();
             // With no await from the choice to the write, an event brings the item back whenever it is free again.
-            let (number, generation) = view.choose(&self.place).await?;
-            let path = self.place.child(ITEM).numbered(number);
+            let (path, generation) = view.choose(&self.place, backoff).await?;
             let claim = Ephemeral::create(client, generation, None, Create::new(path.join(CLAIM)));
-            (path, claim)
+            (path, claim, backoff)
         };
+        let began = Instant::now();
         let claim = match unless(NodeError::NodeExists, if_present(claim.await)) {
             Ok(claim) => claim.flatten(),
             Err(error) => {
@@ -83,6 +88,7 @@ impl Queue {
                 return Err(error);
             }
         };
+        *self.backoff.lock() = if claim.is_some() { Backoff::default() } else { backoff.widened(began.elapsed()) };
         let Some(claim) = claim else { return Ok(None) };
         let read = if_present(client.get(&path).await)?;
         Ok(read.map(|(data, _)| Item { claim, path, data, _keeps_session: client.clone() }))
@@ -125,7 +131,8 @@ impl View {
     }
 
     /// Takes the oldest item out of the view, and gives the session in which to claim it. Safe to cancel.
-    async fn choose(&mut self, place: &Place) -> Result<(i32, u64)> {
+    async fn choose(&mut self, place: &Place, backoff: Backoff) -> Result<(Path, u64)> {
+        let mut has_paused = false;
         loop {
             let generation = place.client.session().assured().await?;
             while let Some(notice) = tokio::task::coop::unconstrained(self.watch.next()).now_or_never() {
@@ -136,9 +143,20 @@ impl View {
                 let listed = place.names().await?;
                 listed.iter().filter_map(|name| item_number(name)).for_each(|number| self.free.set(number, true));
                 self.must_list = false;
-            } else if let Some(number) = self.free.pop_oldest() {
-                return Ok((number, generation));
+            } else if let Some(number) = self.free.oldest() {
+                if backoff.has_lost() && !std::mem::replace(&mut has_paused, true) {
+                    backoff.pause().await;
+                    continue;
+                }
+                // A listing includes the items that are held, and each of those must not cost a write and a pause.
+                let path = place.child(ITEM).numbered(number);
+                let is_held = backoff.has_lost() && place.client.exists(path.join(CLAIM)).await?.is_some();
+                self.free.set(number, false);
+                if !is_held {
+                    return Ok((path, generation));
+                }
             } else {
+                has_paused = false;
                 let notice = self.watch.next().await;
                 self.apply(place, notice)?;
             }
@@ -181,8 +199,8 @@ impl Numbers {
         }
     }
 
-    fn pop_oldest(&mut self) -> Option<i32> {
-        self.0.pop_first().map(|wide| wide as i32)
+    fn oldest(&self) -> Option<i32> {
+        self.0.first().map(|wide| *wide as i32)
     }
 }
 
@@ -197,7 +215,7 @@ mod tests {
             .into_iter()
             .for_each(|one| numbers.set(one, true));
         numbers.set(i32::MIN + 1, false);
-        let popped: Vec<_> = std::iter::from_fn(|| numbers.pop_oldest()).collect();
+        let popped: Vec<_> = std::iter::from_fn(|| numbers.oldest().inspect(|one| numbers.set(*one, false))).collect();
         assert_eq!(popped, [i32::MAX - 1, i32::MAX, i32::MIN, i32::MIN + 2]);
     }
 }

@@ -126,7 +126,8 @@ impl Pipeline {
 
     pub fn forget_watch(&mut self, id: WatchId) {
         if let Some(removal) = self.watches.forget(id) {
-            self.push(Call::new(&Request::Read(removal), None, None));
+            // Abandoned from the start, since a new connection does not have the watch.
+            self.push(Call::new(&Request::Read(removal), Some(oneshot::channel().0), None));
         }
     }
 
@@ -251,7 +252,8 @@ impl Pipeline {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Create, Operation};
+    use crate::model::{Create, Operation, WatchKind};
+    use crate::session::WatchRequest;
 
     fn write(path: &str) -> Request {
         Request::Write(vec![Operation::Create(Create::new(path))])
@@ -273,6 +275,17 @@ mod tests {
         pipeline.attach();
         assert_eq!(pipeline.answered_writes(), 1);
         assert_eq!(pipeline.take_frames(), wire::frame(&write("/sent")));
+    }
+
+    #[test]
+    fn a_watch_that_is_given_up_in_an_outage_leaves_nothing_queued() {
+        let mut pipeline = Pipeline::default();
+        let notices = tokio::sync::mpsc::channel(1).0;
+        let id = pipeline.watches.expect(WatchRequest { path: "/a".into(), kind: WatchKind::Data, notices });
+        pipeline.forget_watch(id);
+        assert!(pipeline.has_unsent());
+        pipeline.discard_abandoned();
+        assert!(!pipeline.has_unsent());
     }
 
     #[tokio::test(start_paused = true)]

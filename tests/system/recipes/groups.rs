@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use rollcall_sdk::recipes::{Barrier, Group, Members, Roster};
-use rollcall_sdk::{Error, NodeError};
+use rollcall_sdk::{Client, Error, NodeError};
 
 use super::{assert_waits, expire, until_children};
 use crate::support::*;
@@ -41,6 +41,28 @@ async fn a_party_that_left_does_not_count_and_an_extra_one_waits_for_the_next_ro
     // Closing deletes its node, as letting it through would.
     client.close().await;
     assert!(matches!(rest.remove(0).await, Err(Error::Closed)));
+}
+
+#[tokio::test]
+async fn parties_that_arrive_together_do_not_each_list_and_admit_them_all() {
+    let cluster = Cluster::start(1).await;
+    let client = Client::connect(cluster.config().session_timeout(PATIENCE * 6)).await.unwrap();
+    client.create("/barrier").await.unwrap();
+    let barrier = Barrier::new(&client, "/barrier", 200);
+    within("every party", join_all((0..200).map(async |_| barrier.wait().await.unwrap()))).await;
+    assert_eq!((client.traffic().writes, client.traffic().names), (202, 200));
+}
+
+#[tokio::test]
+async fn a_full_group_goes_through_although_the_last_to_arrive_does_nothing() {
+    let cluster = Cluster::start(1).await;
+    let client = cluster.client().await;
+    client.create("/barrier").await.unwrap();
+    let barrier = Barrier::new(&client, "/barrier", 2);
+    let mut first = Box::pin(barrier.wait());
+    assert!(futures_util::poll!(&mut first).is_pending());
+    client.create("/barrier/frozen-party-").sequential().await.unwrap();
+    within("the first party", first).await.unwrap();
 }
 
 async fn until_members(roster: &mut Roster, expected: &[(&str, &'static str)]) {

@@ -76,3 +76,36 @@ async fn an_item_that_could_not_be_claimed_is_not_skipped() {
     client.set_acl(&path, [Acl::anyone(Permissions::ALL)]).await.unwrap();
     assert_eq!(within("the item", queue.take()).await.unwrap().data(), "a");
 }
+
+#[tokio::test]
+async fn idle_takers_do_not_all_race_for_every_item() {
+    let (takers, items) = (32, 100);
+    let cluster = Cluster::start(1).await;
+    let (producer, clients) = (cluster.client().await, join_all((0..takers).map(|_| cluster.client())).await);
+    let (finish, mut finished) = tokio::sync::mpsc::unbounded_channel();
+    for client in &clients {
+        let (queue, finish) = (Queue::new(client, "/queue"), finish.clone());
+        tokio::spawn(async move {
+            while let Ok(item) = queue.take().await {
+                finish.send(item.done().await).unwrap();
+            }
+        });
+    }
+    for _ in 0..items {
+        Queue::new(&producer, "/queue").push("").await.unwrap();
+        within("the item to be done", finished.recv()).await.unwrap().unwrap();
+    }
+    let refused = clients.iter().map(|client| client.traffic().writes).sum::<u64>() - 2 * items;
+    assert!(refused < takers * items / 3, "{refused} claims were refused");
+}
+
+#[tokio::test]
+async fn a_new_handle_pays_one_refused_write_for_all_the_items_that_are_held() {
+    let cluster = Cluster::start(1).await;
+    let (client, newcomer) = (cluster.client().await, cluster.client().await);
+    let queue = Queue::new(&client, "/queue");
+    join_all((0..=200).map(async |number| queue.push(number.to_string()).await.unwrap())).await;
+    let _held = join_all((0..200).map(async |_| queue.take().await.unwrap())).await;
+    let last = within("the free item", Queue::new(&newcomer, "/queue").take()).await.unwrap();
+    assert_eq!((&last.data()[..], newcomer.traffic().writes), (&b"200"[..], 2));
+}
