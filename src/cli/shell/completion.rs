@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 
 use super::words::{self, Ending};
 use crate::cli::tree::names;
+use crate::text::is_unprintable;
 
 /// The line cannot be edited meanwhile.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -37,6 +38,10 @@ impl Completion {
             // Only a URL is read back from the form that is shown.
             let form = names::url(name).filter(|url| url.starts_with(start));
             let path = parent.join(form.as_ref().or(name.starts_with(start).then_some(name))?);
+            // The editor would write it to the terminal as it is.
+            if path.contains(is_unprintable) {
+                return None;
+            }
             let needs_quotes = in_quotes || path.contains(char::is_whitespace);
             Some(Pair { display, replacement: if needs_quotes { words::quoted(&path) } else { path.to_string() } })
         };

@@ -9,6 +9,7 @@ use rustyline::history::{FileHistory, History};
 use super::words;
 use crate::cli::output;
 use crate::cli::text::printable;
+use crate::cli::tree::names;
 
 /// Holds nothing once the file has proved unusable.
 pub struct HistoryFile(Option<PathBuf>);
@@ -26,7 +27,7 @@ impl HistoryFile {
 
     /// Saves at once, so that a shell that is killed loses nothing.
     pub fn remember(&mut self, history: &mut FileHistory, line: &str) {
-        if line.trim().is_empty() || may_hold_a_password(line) {
+        if line.trim().is_empty() || may_hold_a_secret(line) {
             return;
         }
         let saved = history.add(line).and_then(|_| self.0.as_ref().map_or(Ok(()), |path| history.append(path)));
@@ -46,9 +47,31 @@ pub fn listing(history: &FileHistory) -> String {
     history.iter().enumerate().map(|(number, line)| format!("{number} - {}\n", printable(line))).collect()
 }
 
-/// Either word is enough, so that a slip in the other one gives nothing away.
-fn may_hold_a_password(line: &str) -> bool {
+fn may_hold_a_secret(line: &str) -> bool {
+    let words = words::scan(line.trim_start_matches(['#', ' ']));
+    // Either word is enough, so that a slip in the other one gives nothing away.
     let is_telltale = |word: &str| word.eq_ignore_ascii_case("addauth") || word.eq_ignore_ascii_case("digest");
     line.contains("--digest")
-        || words::scan(line.trim_start_matches(['#', ' '])).iter().take(3).any(|word| is_telltale(&word.text))
+        || words.iter().take(3).any(|word| is_telltale(&word.text))
+        || words.iter().any(|word| is_acl_with_password(&word.text) || names::has_secret(&word.text))
+}
+
+/// zkCli's users write `auth:USER:PASSWORD:cdrwa`, and often put the password in place of a digest's hash.
+fn is_acl_with_password(word: &str) -> bool {
+    word.split([',', '=']).any(|entry| {
+        matches!(entry.trim().split(':').collect::<Vec<_>>()[..], ["auth", _, _, _, ..] | ["digest", _, _, ..])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn acls_and_urls_without_secrets_are_kept() {
+        for line in ["setAcl /a auth::cdrwa,world:anyone:r", "get /a/tri://h:1/S?token=***&b=1", "set /a http://h/"] {
+            assert!(!may_hold_a_secret(line), "{line}");
+        }
+        assert!(may_hold_a_secret("set /a redis://ann:hunter2@h:1"));
+    }
 }

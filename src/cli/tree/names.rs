@@ -35,6 +35,13 @@ pub fn encoded(text: &str) -> Option<String> {
     Some(ServiceUrl::from_node_name(&name).ok()?.node_name())
 }
 
+/// Whether the text is or ends in a URL, decoded or not, of which something would be masked.
+pub fn has_secret(typed: &str) -> bool {
+    let last = split(typed).map_or(typed, |(_, last)| last);
+    let masks = |text: &str| text.matches("***").count();
+    url(encoded(last).as_deref().unwrap_or(last)).is_some_and(|shown| masks(&shown) > masks(last))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

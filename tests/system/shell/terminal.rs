@@ -67,6 +67,8 @@ async fn tab_completes_verbs_paths_and_providers() {
     plant(&tree, "tri://10.0.0.7:80/Stock?token=hunter2").await;
     plant(&tree, "tri://10.0.0.8:80/Stock").await;
     tree.create("/two words").data("found").await.unwrap();
+    // It would reverse the rest of the line, so it is not offered.
+    tree.create("/tw\u{202e}isted").await.unwrap();
 
     shell.press("sta\t/d\t/\t/p\t/\t");
     is_typing(&shell, "stat /dubbo/Stock/providers/tri://10.0.0.").await;
@@ -85,7 +87,17 @@ async fn tab_completes_verbs_paths_and_providers() {
 async fn history_lasts_and_holds_no_password() {
     let (cluster, home) = (Cluster::start(1).await, TempDir::new().unwrap());
     let mut first = start_shell(&cluster, &home).await;
-    for line in ["ls /", "addauth digest ann:hunter2", "adauth digest ann:hunter2", "addauth ann:hunter2", "sync /"] {
+    for line in [
+        "ls /",
+        "addauth digest ann:hunter2",
+        "adauth digest ann:hunter2",
+        "addauth ann:hunter2",
+        "setAcl /a world:anyone:r,auth:ann:hunter2:cdrwa",
+        "create /a/b --acl=digest:ann:hunter2:r",
+        "stat /a/tri://h:1/S?token=hunter2",
+        "stat /a/tri%3A%2F%2Fann%3Ahunter2%40h%3A1%2FS",
+        "sync /",
+    ] {
         enter(&first, line).await;
     }
     first.press("\x04");
