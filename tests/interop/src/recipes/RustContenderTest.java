@@ -21,6 +21,7 @@ import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.leader.LeaderLatch;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.framework.recipes.locks.InterProcessReadWriteLock;
 import org.apache.curator.retry.RetryNTimes;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
@@ -73,6 +74,49 @@ class RustContenderTest {
     }
 
     @Test
+    void aRustReaderWaitsForJavasWriterAndSharesWithItsReader() throws Exception {
+        InterProcessReadWriteLock lock = new InterProcessReadWriteLock(curator, "/locks/read");
+        assertTrue(lock.writeLock().acquire(PATIENCE, SECONDS));
+        try (Child rust = example("lock", "/locks/read", "read")) {
+            Await.until("Rust to queue", () -> lock.readLock().getParticipantNodes().size() == 1);
+            assertFalse(new InterProcessReadWriteLock(curator, "/locks/read").readLock().acquire(500, MILLISECONDS));
+            assertFalse(hasSaid(rust, "Holding"));
+
+            lock.writeLock().release();
+            awaitSaying(rust, "Holding");
+            assertFalse(lock.writeLock().acquire(500, MILLISECONDS));
+            assertTrue(lock.readLock().acquire(PATIENCE, SECONDS));
+            lock.readLock().release();
+
+            rust.type("");
+            assertTrue(lock.writeLock().acquire(PATIENCE, SECONDS));
+            rust.awaitSuccess();
+        }
+    }
+
+    @Test
+    void aRustWriterWaitsForAJavaWriterThatTurnsIntoAReader() throws Exception {
+        InterProcessReadWriteLock lock = new InterProcessReadWriteLock(curator, "/locks/write");
+        assertTrue(lock.writeLock().acquire(PATIENCE, SECONDS));
+        try (Child rust = example("lock", "/locks/write", "write")) {
+            Await.until("Rust to queue", () -> lock.writeLock().getParticipantNodes().size() == 2);
+            assertTrue(lock.readLock().acquire(PATIENCE, SECONDS));
+            lock.writeLock().release();
+            assertFalse(new InterProcessReadWriteLock(curator, "/locks/write").readLock().acquire(500, MILLISECONDS));
+            assertFalse(hasSaid(rust, "Holding"));
+
+            lock.readLock().release();
+            awaitSaying(rust, "Holding");
+            assertFalse(lock.readLock().acquire(500, MILLISECONDS));
+            assertFalse(lock.writeLock().acquire(500, MILLISECONDS));
+
+            rust.type("");
+            assertTrue(lock.readLock().acquire(PATIENCE, SECONDS));
+            rust.awaitSuccess();
+        }
+    }
+
+    @Test
     void leadershipPassesFromJavaToRustAndBack() throws Exception {
         LeaderLatch first = new LeaderLatch(curator, "/election", "java-1");
         first.start();
@@ -96,7 +140,7 @@ class RustContenderTest {
     }
 
     private static Child example(String name, String... arguments) throws IOException {
-        Path program = Path.of(System.getProperty("interop.out")).resolveSibling("debug/examples/" + name);
+        Path program = Path.of(System.getProperty("interop.examples"), name);
         assertTrue(Files.isExecutable(program), "no " + program + ": run cargo build --workspace --examples");
         List<String> command = new ArrayList<>(List.of("env", "-i", "ROLLCALL_SERVERS=" + servers, program.toString()));
         command.addAll(List.of(arguments));
