@@ -2,7 +2,7 @@
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use super::words;
+use super::{secrets, words};
 use crate::cli::tree::{Session, Style, TreeError, Verb};
 use crate::settings::one_line;
 
@@ -50,7 +50,7 @@ impl Interpreter {
         if words.is_empty() {
             return Ok(Step::Print(String::new()));
         }
-        match self.grammar.try_get_matches_from_mut(words).and_then(|matches| Line::from_arg_matches(&matches)) {
+        match self.grammar.try_get_matches_from_mut(&words).and_then(|matches| Line::from_arg_matches(&matches)) {
             Ok(Line::Verb(verb)) if verb.reads_standard_input() => {
                 Err(TreeError::usage("standard input carries the shell's lines; name a file"))
             }
@@ -59,7 +59,7 @@ impl Interpreter {
             }
             Ok(Line::History) => Ok(Step::ShowHistory),
             Ok(Line::Quit) => Ok(Step::Quit),
-            Err(error) if error.use_stderr() => Err(TreeError::usage(one_line(&error))),
+            Err(error) if error.use_stderr() => Err(TreeError::usage(secrets::masked(one_line(&error), &words))),
             Err(help) => Ok(Step::Print(help.to_string())),
         }
     }

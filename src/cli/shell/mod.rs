@@ -5,6 +5,7 @@ mod history;
 mod interactive;
 mod interpreter;
 mod script;
+mod secrets;
 mod words;
 
 use std::io::{self, IsTerminal};

@@ -63,6 +63,10 @@ fn read_line() -> Option<Line> {
     let mut line = Vec::new();
     Some(match io::stdin().lock().take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line) {
         Ok(0) => return None,
+        // Such a file would be read as one line, and do nothing at all if that starts with a comment.
+        Ok(_) if line.trim_ascii().contains(&b'\r') => {
+            Err(TreeError::usage("a line ends in CR alone; save the script with LF or CRLF"))
+        }
         Ok(..=MAX_LINE_BYTES) => String::from_utf8(line).map_err(|_| TreeError::usage("the script is not UTF-8")),
         Ok(_) => Err(TreeError::usage(format!("a line has at most {MAX_LINE_BYTES} bytes"))),
         Err(error) => Err(TreeError::Unreadable { name: "standard input".into(), error }),

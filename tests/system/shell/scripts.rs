@@ -70,6 +70,8 @@ async fn a_script_stops_at_its_first_failure_and_names_the_line() {
         (b"gett /", 2, "unrecognized subcommand 'gett'"),
         (b"create /a 'open", 2, "a quote is not closed"),
         (b"create /a \xff", 2, "the script is not UTF-8"),
+        (b"# old Mac\rcreate /a", 2, "a line ends in CR alone"),
+        (b"setAcl /mine auth:ann:secret:cdrwx", 2, "invalid value '***'"),
         (b"create /a -f -", 2, "standard input carries"),
         (b"addauth ann:secret", 2, "write addauth digest USER:PASSWORD"),
         (b"removewatches /", 1, "there is no such watch"),
