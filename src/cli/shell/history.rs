@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rustyline::error::ReadlineError;
 use rustyline::history::{FileHistory, History};
 
-use super::words;
+use super::secrets::may_hold_a_secret;
 use crate::cli::output;
 use crate::cli::text::printable;
 
@@ -26,7 +26,7 @@ impl HistoryFile {
 
     /// Saves at once, so that a shell that is killed loses nothing.
     pub fn remember(&mut self, history: &mut FileHistory, line: &str) {
-        if line.trim().is_empty() || may_hold_a_password(line) {
+        if line.trim().is_empty() || may_hold_a_secret(line) {
             return;
         }
         let saved = history.add(line).and_then(|_| self.0.as_ref().map_or(Ok(()), |path| history.append(path)));
@@ -44,11 +44,4 @@ impl HistoryFile {
 
 pub fn listing(history: &FileHistory) -> String {
     history.iter().enumerate().map(|(number, line)| format!("{number} - {}\n", printable(line))).collect()
-}
-
-/// Either word is enough, so that a slip in the other one gives nothing away.
-fn may_hold_a_password(line: &str) -> bool {
-    let is_telltale = |word: &str| word.eq_ignore_ascii_case("addauth") || word.eq_ignore_ascii_case("digest");
-    line.contains("--digest")
-        || words::scan(line.trim_start_matches(['#', ' '])).iter().take(3).any(|word| is_telltale(&word.text))
 }
