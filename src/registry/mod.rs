@@ -30,7 +30,7 @@ use tokio::sync::Semaphore;
 
 pub use catalog::Catalog;
 pub use lag::Lag;
-pub use statistics::{CallBatch, FigureKey, Figures, Series, Span, Totals};
+pub use statistics::{CallBatch, FigureKey, Figures, Series, Span};
 pub use stream::FeedStream;
 
 use crate::service::{Member, Observer};

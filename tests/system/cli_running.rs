@@ -48,7 +48,7 @@ async fn the_banner_names_the_real_port_and_commands_that_work() {
     let data = home.path().canonicalize().unwrap().join("rollcall-data");
     assert!(banner.contains(&format!("Data       {}\n", data.display())), "{banner}");
     assert!(banner.contains("WARNING: insecure") && !banner.contains("127.0.0.1:0"), "{banner}");
-    assert!(banner.contains("ZooKeeper  127.0.0.1:") && banner.contains("Health     http://127.0.0.1:"), "{banner}");
+    assert!(banner.contains("ZooKeeper  127.0.0.1:") && banner.contains("Monitor    http://127.0.0.1:"), "{banner}");
     try_the_suggestions(&server).await;
     server.signal(Signal::INT);
     assert!(server.exit().await.success());
