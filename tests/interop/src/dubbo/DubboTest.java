@@ -1,5 +1,8 @@
 package dubbo;
 
+import static harness.DubboJvm.ANNOUNCED;
+import static harness.DubboJvm.CREDENTIALS;
+import static harness.DubboJvm.SESSION_MS;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -9,14 +12,11 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import harness.Await;
 import harness.Child;
 import harness.Cluster;
+import harness.DubboJvm;
 import harness.Ports;
+import harness.Resources;
 import java.io.IOException;
 import java.net.URLDecoder;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -35,19 +35,14 @@ import org.apache.zookeeper.data.ACL;
 import org.apache.zookeeper.data.Id;
 import org.apache.zookeeper.data.Stat;
 import org.apache.zookeeper.server.auth.DigestAuthenticationProvider;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** Two providers and a consumer, each in a JVM of its own, live through the loss of the leader and of a provider. */
-class DubboTest {
-    /** The address that the run script gives this network namespace. */
-    private static final String ANNOUNCED = "192.0.2.1";
+class DubboTest extends Resources {
     private static final String SERVICE = "dubboapp.Greeter";
     private static final String PROVIDERS = "/dubbo/" + SERVICE + "/providers";
     private static final String INSTANCES = "/services/greeter";
-    private static final String CREDENTIALS = "dubbo:secret";
-    private static final int SESSION_MS = 8_000;
 
     enum Mode {
         DEFAULT("dubbo3", true, true),
@@ -75,7 +70,6 @@ class DubboTest {
         }
     }
 
-    private final Deque<AutoCloseable> resources = new ArrayDeque<>();
     private Mode mode;
     private Cluster cluster;
     private CuratorFramework observer;
@@ -265,38 +259,10 @@ class DubboTest {
     }
 
     private String registry(List<Cluster.Member> members) {
-        return "zookeeper://" + (mode == Mode.DIGEST ? CREDENTIALS + "@" : "") + members.get(0).address()
-                + "?backup=" + Cluster.connectString(members.subList(1, members.size()))
-                + "&timeout=30000&session=" + SESSION_MS + "&zk.session.expire=" + SESSION_MS;
+        return DubboJvm.registry(members, mode == Mode.DIGEST);
     }
 
     private Child launch(String name, String main, String... arguments) throws IOException {
-        // A home of its own, so that no cache file stands in for the registry.
-        Path home = Files.createDirectory(cluster.directory().resolve(name));
-        String hostname = Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
-        Path hosts = Files.writeString(home.resolve("hosts"),
-                ANNOUNCED + " " + hostname + "\n" + Files.readString(Path.of(System.getProperty("jdk.net.hosts.file"))));
-        List<String> command = new ArrayList<>(mode.options);
-        command.addAll(List.of(
-                "-Duser.home=" + home,
-                "-Djdk.net.hosts.file=" + hosts,
-                "-Djava.net.preferIPv4Stack=true",
-                // The application-level client ignores the URL's session timeout.
-                "-Dcurator-default-session-timeout=" + SESSION_MS,
-                "dubboapp." + main));
-        command.addAll(List.of(arguments));
-        return own(new Child(cluster.directory().resolve(name + ".log"), Child.java(mode.profile, command)));
-    }
-
-    private <T extends AutoCloseable> T own(T resource) {
-        resources.push(resource);
-        return resource;
-    }
-
-    @AfterEach
-    void stop() throws Exception {
-        while (!resources.isEmpty()) {
-            resources.pop().close();
-        }
+        return own(DubboJvm.launch(cluster, name, mode.profile, mode.options, "dubboapp." + main, arguments));
     }
 }

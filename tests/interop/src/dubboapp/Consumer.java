@@ -1,10 +1,8 @@
 package dubboapp;
 
-import java.lang.reflect.Method;
 import java.util.Set;
 import java.util.TreeSet;
 import org.apache.dubbo.config.ReferenceConfig;
-import org.apache.dubbo.rpc.cluster.ClusterInvoker;
 import org.apache.dubbo.rpc.cluster.Directory;
 
 /** Calls without end, and prints a line for each failure and for each round. Argument: the registry's URL. */
@@ -15,18 +13,9 @@ public final class Consumer {
     private Consumer() {}
 
     public static void main(String[] args) throws InterruptedException, ReflectiveOperationException {
-        ReferenceConfig<Greeter> reference = new ReferenceConfig<>();
-        reference.setInterface(Greeter.class);
-        reference.setCheck(false);
-        // A retry would hide a failed call.
-        reference.setRetries(0);
-        reference.setTimeout(20_000);
-        reference.setLoadbalance("roundrobin");
+        ReferenceConfig<Greeter> reference = Application.reference(Greeter.class);
         Application.bootstrap("caller", args[0]).reference(reference).start();
         Greeter greeter = reference.get();
-        // Not public in 2.7.
-        Method getInvoker = ReferenceConfig.class.getDeclaredMethod("getInvoker");
-        getInvoker.setAccessible(true);
 
         for (int round = 0; ; round++) {
             Set<Integer> answered = new TreeSet<>();
@@ -39,7 +28,7 @@ public final class Consumer {
                 Thread.sleep(PAUSE_MS);
             }
             // Dubbo avoids a dead provider by itself, so only its list shows whether the registry told it.
-            Directory<?> directory = ((ClusterInvoker<?>) getInvoker.invoke(reference)).getDirectory();
+            Directory<?> directory = Application.directory(reference);
             Set<Integer> listed = new TreeSet<>();
             if (directory.getAllInvokers() != null) {
                 directory.getAllInvokers().forEach(invoker -> listed.add(invoker.getUrl().getPort()));

@@ -79,6 +79,11 @@ public final class Child implements AutoCloseable {
                 + String.join("\n", lines.subList(Math.max(0, lines.size() - 20), lines.size())));
     }
 
+    /** SIGTERM. */
+    public void terminate() {
+        process.toHandle().destroy();
+    }
+
     /** SIGKILL: the process says goodbye to nobody. */
     public void kill() {
         process.destroyForcibly().onExit().join();

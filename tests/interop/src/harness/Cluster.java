@@ -19,10 +19,14 @@ public abstract class Cluster implements AutoCloseable {
     public static final int MIN_SESSION_MS = 4_000;
     public static final int MAX_SESSION_MS = 40_000;
 
-    /** {@code port} speaks the ZooKeeper protocol; {@code peerPort} is for the other members. */
-    public record Member(int id, int port, int peerPort) {
+    /** {@code port} speaks the ZooKeeper protocol, {@code nativePort} Rollcall's; {@code peerPort} is for members. */
+    public record Member(int id, int port, int nativePort, int peerPort) {
         public String address() {
             return HOST + ":" + port;
+        }
+
+        public String nativeAddress() {
+            return HOST + ":" + nativePort;
         }
     }
 
@@ -66,7 +70,7 @@ public abstract class Cluster implements AutoCloseable {
     private Cluster start(String name) throws IOException {
         directory = Files.createDirectories(Path.of(System.getProperty("interop.logs"), name));
         for (int id = 1; id <= 3; id++) {
-            members.add(new Member(id, Ports.free(), Ports.free()));
+            members.add(new Member(id, Ports.free(), Ports.free(), Ports.free()));
         }
         try {
             for (Member member : members) {

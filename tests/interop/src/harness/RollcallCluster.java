@@ -28,7 +28,7 @@ final class RollcallCluster extends Cluster {
                 "--id", String.valueOf(member.id()),
                 "--cluster", members().stream().map(m -> m.id() + "=" + HOST + ":" + m.peerPort()).collect(joining(",")),
                 "--data-dir", data.toString(),
-                "--listen", HOST + ":" + Ports.free(),
+                "--listen", member.nativeAddress(),
                 "--zk-listen", member.address(),
                 "--http-listen", HOST + ":" + Ports.free(),
                 "--min-session-timeout", MIN_SESSION_MS / 1000 + "s"));
