@@ -14,19 +14,21 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::Registry;
 use super::inquiry::{self, Findings, Inquiry};
 use crate::consensus::MemberId;
-use crate::service::Member;
+use crate::service::{Awareness, Member};
 use crate::state::{Caller, State};
 
 /// The least time between two inquiries of one member.
 const PAUSE: Duration = Duration::from_millis(20);
+/// However near the deadline, members have this long to name their watchers. The client waits a second past it.
+const FIRST_HEARING: Duration = Duration::from_millis(600);
 
 /// A consumer that has to be waited for.
 struct Awaited {
     who: Consumer,
     /// Its nodes, of which a session may have several. When all are gone, it has unsubscribed.
     nodes: Vec<Path>,
-    /// For one that cannot confirm: since when it is known to have been told.
-    told_at: Option<Instant>,
+    /// For one that cannot confirm: what it is known to have learnt, and since when.
+    awareness: (Awareness, Instant),
 }
 
 struct Tally {
@@ -81,8 +83,10 @@ impl Registry {
         let mut unheard = member.members();
         let mut inquiries: FuturesUnordered<_> =
             unheard.iter().map(|whom| ask(*whom, &tally, Duration::ZERO)).collect();
+        let hearing_deadline = deadline.max(started + FIRST_HEARING);
         while !(unheard.is_empty() && tally.is_settled(settle))
-            && let Ok(Some((whom, heard))) = timeout_at(deadline, inquiries.next()).await
+            && let Ok(Some((whom, heard))) =
+                timeout_at(if unheard.is_empty() { deadline } else { hearing_deadline }, inquiries.next()).await
         {
             if !matches!(heard, Heard::Nothing) || started.elapsed() >= member.limits().patience {
                 unheard.retain(|other| *other != whom);
@@ -136,12 +140,13 @@ impl Tally {
 
     fn update(&mut self, state: &State, Findings { confirmed, watchers }: Findings) {
         self.confirmed += confirmed.iter().filter_map(|id| self.confirming.remove(id)).count();
-        for (session, is_told) in watchers {
+        for (session, awareness) in watchers {
             if !self.watching.contains_key(&session) {
                 self.watching.extend(Awaited::of(state, session).map(|awaited| (session, awaited)));
             }
-            if let Some(watcher) = self.watching.get_mut(&session).filter(|_| is_told) {
-                watcher.told_at.get_or_insert_with(Instant::now);
+            // Dubbo 3 may sleep both before it reads a list and after, so reading starts the settle time anew.
+            if let Some(watcher) = self.watching.get_mut(&session).filter(|watcher| awareness > watcher.awareness.0) {
+                watcher.awareness = (awareness, Instant::now());
             }
         }
         self.confirming.retain(|_, awaited| awaited.is_present(state));
@@ -167,7 +172,11 @@ impl Tally {
 impl Awaited {
     fn of(state: &State, session: SessionId) -> Option<Awaited> {
         let address = state.session(session)?.holder.caller.address().to_string();
-        Some(Awaited { who: Consumer { session, address, application: None }, nodes: Vec::new(), told_at: None })
+        Some(Awaited {
+            who: Consumer { session, address, application: None },
+            nodes: Vec::new(),
+            awareness: (Awareness::Unaware, Instant::now()),
+        })
     }
 
     fn is_present(&self, state: &State) -> bool {
@@ -176,6 +185,7 @@ impl Awaited {
     }
 
     fn has_settled(&self, settle: Duration) -> bool {
-        self.told_at.is_some_and(|told| told.elapsed() >= settle)
+        let (awareness, since) = self.awareness;
+        awareness > Awareness::Unaware && since.elapsed() >= settle
     }
 }

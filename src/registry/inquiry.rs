@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Hub, Registry};
-use crate::service::Member;
+use crate::service::{Awareness, Member};
 
 /// How long an inquiry waits for consumers whose calls are still running.
 pub(super) const PATIENCE: Duration = Duration::from_millis(200);
@@ -29,8 +29,8 @@ pub(super) struct Inquiry {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     pub confirmed: Vec<ConsumerId>,
-    /// The sessions here that follow the directories by watches, and whether each has been told of the removal.
-    pub watchers: Vec<(SessionId, bool)>,
+    /// The sessions here that follow the directories by watches, and what each has learnt of the removal.
+    pub watchers: Vec<(SessionId, Awareness)>,
 }
 
 /// The inquiries that wait for answers.

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ahash::AHashSet;
+use ahash::AHashMap;
 use rollcall_sdk::model::{Password, Path, SessionId, WatchTable, Zxid};
 use rollcall_sdk::wire::{self, Answer, Read};
 use tokio::sync::oneshot;
@@ -46,7 +46,7 @@ impl Joining {
             outbox: self.outbox,
             timeout: Duration::from_millis(timeout_ms.into()),
             confirmed_at: Instant::now(),
-            listed: AHashSet::new(),
+            listed: AHashMap::new(),
             told_through: Zxid(0),
             line: VecDeque::new(),
             numbering: self.numbering,
@@ -75,8 +75,9 @@ pub(super) struct Connection {
     /// The leader has renewed the session at or after this moment.
     pub confirmed_at: Instant,
     /// The lists of providers on which it has ever set a child watch. Such a watch is absent from the moment that
-    /// it fires until the client reads the list again, which Dubbo may put off for seconds.
-    pub listed: AHashSet<Path>,
+    /// it fires until the client reads the list again, which Dubbo may put off for seconds. With each is the
+    /// zxid at which it last did.
+    pub listed: AHashMap<Path, Zxid>,
     /// The client has spoken since the events up to here were written. Writing alone proves nothing of a dead path.
     pub told_through: Zxid,
     line: VecDeque<Waiting>,
@@ -89,7 +90,25 @@ pub(super) struct Connection {
 /// The client has more writes unacknowledged than the protocol allows.
 pub(super) struct WindowExceeded;
 
+/// What a client that follows a list by watches has learnt of a change.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub enum Awareness {
+    Unaware,
+    Told,
+    HasRead,
+}
+
 impl Connection {
+    pub fn awareness(&self, directories: &[Path], change: Zxid) -> Awareness {
+        if self.told_through < change {
+            Awareness::Unaware
+        } else if directories.iter().any(|directory| self.listed.get(directory) >= Some(&change)) {
+            Awareness::HasRead
+        } else {
+            Awareness::Told
+        }
+    }
+
     /// Gives a write its number and its place in line. Returns the command to propose, unless the write was
     /// already applied through an earlier connection.
     pub fn write(&mut self, action: Action, state: &State) -> Result<Option<Command>, WindowExceeded> {

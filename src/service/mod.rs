@@ -23,6 +23,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
 pub use attached::Attached;
+pub use connection::Awareness;
 pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
@@ -108,18 +109,18 @@ impl Member {
         look(&self.core.lock().state)
     }
 
-    /// The sessions on this member that follow any of these directories by watches, and whether each has been told of
-    /// all changes up to `zxid`.
-    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, bool)> {
+    /// The sessions on this member that follow any of these directories by watches, and what each has learnt of the
+    /// changes up to `zxid`.
+    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, Awareness)> {
         let core = self.core.lock();
         let has_watches = !core.watches.is_empty();
         let watchers = core.connections.iter().filter(|(attachment, connection)| {
             directories.iter().any(|directory| {
-                connection.listed.contains(directory)
+                connection.listed.contains_key(directory)
                     || (has_watches && core.watches.follows_children(**attachment, directory))
             })
         });
-        watchers.map(|(_, connection)| (connection.session, connection.told_through >= zxid)).collect()
+        watchers.map(|(_, connection)| (connection.session, connection.awareness(directories, zxid))).collect()
     }
 
     /// Whether it takes itself for the leader.

@@ -1,6 +1,6 @@
 //! The rules of reads, and of the watches that they set.
 
-use ahash::AHashSet;
+use ahash::AHashMap;
 use rollcall_sdk::dubbo::{self, Category, InstanceNode};
 use rollcall_sdk::model::{
     Event, EventKind, NodeError, Path, Permissions, SessionId, WatchKind, WatchKinds, WatchTable, Zxid,
@@ -17,7 +17,7 @@ pub(super) struct Reader<'a> {
     pub watcher: Attachment,
     pub caller: &'a Caller,
     pub outbox: &'a Outbox,
-    pub listed: &'a mut AHashSet<Path>,
+    pub listed: &'a mut AHashMap<Path, Zxid>,
 }
 
 impl<'a> Reader<'a> {
@@ -100,25 +100,25 @@ impl<'a> Reader<'a> {
 
     fn watch_if(&mut self, wanted: bool, path: &Path, kind: WatchKind) {
         if wanted {
-            self.note_interest(path, kind);
+            self.note_interest(path, kind, self.state.zxid());
             self.watches.add(self.watcher, path, kind);
         }
     }
 
-    fn note_interest(&mut self, path: &Path, kind: WatchKind) {
+    fn note_interest(&mut self, path: &Path, kind: WatchKind, read_at: Zxid) {
         let lists_providers = || matches!(dubbo::parse_directory(path), Some((_, Category::Providers)));
         let lists_instances = || {
             let first = self.state.tree().get(path).and_then(|node| node.children().paths().next());
             first.and_then(InstanceNode::at).is_some()
         };
         if kind == WatchKind::Children && (lists_providers() || lists_instances()) {
-            self.listed.insert(path.clone());
+            self.listed.insert(path.clone(), read_at);
         }
     }
 
     /// Sets the watch again, or fires it if what it waited for happened while the client was away.
     fn restore(&mut self, path: &Path, kind: WatchKind, since: Zxid) {
-        self.note_interest(path, kind);
+        self.note_interest(path, kind, Zxid(0));
         let node = self.state.tree().get(path);
         let missed = match (kind, node.map(Node::stat)) {
             (WatchKind::Data | WatchKind::Children, None) => EventKind::Deleted,

@@ -18,6 +18,9 @@ import java.net.URLEncoder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import org.apache.zookeeper.CreateMode;
+import org.apache.zookeeper.ZooDefs;
+import org.apache.zookeeper.ZooKeeper;
 import org.apache.zookeeper.server.auth.DigestAuthenticationProvider;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -150,11 +153,15 @@ class OrdersTest extends Resources {
     }
 
     /** At interface level Dubbo sleeps before it applies a second change, and only then reads a third. */
-    private void keepConsumersBusy() throws IOException {
+    private void keepConsumersBusy() throws Exception {
         String otherVersion = "dubbo://" + ANNOUNCED + ":1/" + SERVICE + "?version=0";
         String node = "/%s/%s/providers/%s".formatted(fleet.root, SERVICE, URLEncoder.encode(otherVersion, UTF_8));
-        rollcall("create", node, "");
-        rollcall("delete", node);
+        ZooKeeper client = own(new ZooKeeper(cluster.members().get(1).address(), Cluster.MAX_SESSION_MS, event -> { }));
+        client.addAuthInfo("digest", CREDENTIALS.getBytes(UTF_8));
+        client.create(node, null, ZooDefs.Ids.CREATOR_ALL_ACL, CreateMode.EPHEMERAL);
+        Await.until("the other version", () -> history(1, "provider").equals(List.of("arrived")));
+        client.close();
+        Await.until("its departure", () -> history(1, "provider").contains("left: session closed"));
     }
 
     private void assertListed(List<Integer> ports) throws IOException {
