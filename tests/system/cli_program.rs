@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use rollcall_sdk::{Pick, Subscription};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rollcall_sdk::{Acl, Permissions, Pick, Subscription};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process};
 use tokio::net::TcpListener;
 
 use crate::cli::{client, command};
@@ -15,7 +15,8 @@ use crate::support::*;
 
 const URL: &str = "tri://10.0.0.7:1/a.B";
 /// It also ends with its parent, so that a failing test leaves nothing behind.
-const SERVER: &str = "trap 'echo TERM; exit 7' TERM; trap 'echo INT; exit 8' INT; echo up
+const SERVER: &str = "trap 'echo TERM; exit 7' TERM; trap 'echo INT; exit 8' INT
+                      trap 'echo HUP; exit 9' HUP; trap 'echo QUIT; exit 10' QUIT; ulimit -c 0; echo up
                       while kill -0 $PPID; do sleep 1; done";
 
 /// In a process group of its own, as a terminal's foreground job is.
@@ -45,6 +46,20 @@ async fn ctrl_c_reaches_the_program_only_after_the_drain() {
     drop(call);
     assert_eq!((register.exit().await.code(), register.stdout()), (Some(8), "up\nINT\n".into()));
     assert!(register.stderr().contains("Drained: 1 consumer confirmed"));
+}
+
+#[tokio::test]
+async fn a_hang_up_or_a_quit_is_passed_on_after_the_drain_too() {
+    for (signal, name, code) in [(Signal::HUP, "HUP", 9), (Signal::QUIT, "QUIT", 10)] {
+        let cluster = Cluster::start(1).await;
+        let (mut register, list, call) = in_a_call(&cluster, URL).await;
+        register.signal(signal);
+        until_fresh_with(&list, &[]).await;
+        assert_eq!(register.stdout(), "up\n");
+        drop(call);
+        assert_eq!((register.exit().await.code(), register.stdout()), (Some(code), format!("up\n{name}\n")));
+        assert!(register.stderr().contains("Drained: 1 consumer confirmed"));
+    }
 }
 
 #[tokio::test]
@@ -128,6 +143,26 @@ async fn a_failure_of_rollcall_ends_the_program() {
     let output = tokio::process::Command::from(register).output().await.unwrap();
     assert!(started.elapsed() < Duration::from_secs(40));
     assert!(String::from_utf8_lossy(&output.stderr).contains("a provider needs a port"));
+}
+
+#[tokio::test]
+async fn a_program_that_ignores_sigterm_is_killed_when_rollcall_fails() {
+    let cluster = Cluster::start(1).await;
+    cluster.client().await.create("/dubbo").acl([Acl::anyone(Permissions::READ)]).await.unwrap();
+    let relay = Relay::to(cluster.nodes[0].port.address()).await;
+    relay.delay_replies(200);
+    // It would outlive its parent. A run in which the refusal comes before the trap is set says nothing.
+    let script = "trap 'echo TERM' TERM; echo $$; for second in $(seq 120); do sleep 1; done";
+    let output = eventually("a run with the trap set", async || {
+        let mut register = command(&format!("register {URL} --servers {}", relay.address));
+        register.args(["--", "sh", "-c", script]);
+        let mut register = Process::spawn(register);
+        assert!(register.failure().await.contains("/dubbo"), "{}", register.stderr());
+        Some(register.stdout()).filter(|output| !output.is_empty())
+    })
+    .await;
+    let id = output.strip_suffix("\nTERM\n").unwrap().parse().unwrap();
+    assert_eq!(test_kill_process(Pid::from_raw(id).unwrap()), Err(rustix::io::Errno::SRCH));
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! A provider with a health check is listed only while the check passes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use rollcall_sdk::{Acl, Health, HealthCheck, Permissions, Provider};
@@ -97,4 +98,23 @@ async fn a_refusal_shows_in_its_health_and_unregistering_works_in_any_state() {
     registry.client().create("/dubbo/a.B").acl([Acl::anyone(Permissions::READ)]).await.unwrap();
     let refused = registry.provider("a.B", "10.0.0.1:1").check(passing).await.unwrap();
     becomes(&refused, |health| matches!(health, Health::Refused(_))).await;
+}
+
+#[tokio::test]
+async fn a_check_that_panics_fails_and_is_run_again() {
+    let cluster = Cluster::start(1).await;
+    let (registry, is_sound) = (cluster.registry().await, Arc::new(AtomicBool::new(true)));
+    let shared = is_sound.clone();
+    let check = HealthCheck::new(move || {
+        assert!(shared.load(SeqCst), "on purpose, and before there is a future");
+        async { Ok::<_, String>(()) }
+    });
+    let provider = registry.register_checked(stock_url(1), check.interval(OFTEN).timeout(PATIENCE)).await.unwrap();
+    let list = consume_stock(&registry).await;
+    until_fresh_with(&list, &[1]).await;
+    is_sound.store(false, SeqCst);
+    becomes(&provider, |health| *health == Health::Failing("the check panicked".into())).await;
+    until_fresh_with(&list, &[]).await;
+    is_sound.store(true, SeqCst);
+    until_fresh_with(&list, &[1]).await;
 }

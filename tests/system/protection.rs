@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use rollcall_sdk::{Cause, Happening, HistoryQuery, Provider, Registry, SubjectKind, Subscription};
 use tokio::time::Instant;
@@ -138,4 +139,28 @@ async fn a_pause_holds_off_expiry_through_an_election_and_ends_by_itself() {
     assert!(registry.pause_expiry(PATIENCE).await.unwrap());
     assert_eq!(output(client(&cluster, "expiry resume")).await, "Sessions expire again\n");
     assert!(Process::spawn(client(&cluster, "expiry pause --for 25h")).failure().await.contains("a day at most"));
+}
+
+#[tokio::test]
+async fn a_provider_that_drains_after_its_session_expired_is_no_last_resort() {
+    let cluster = Cluster::start_brief(1).await;
+    let (routes, registry) = (Routes::to(&cluster).await, cluster.registry().await);
+    let (provider, others) = (behind(&routes, &[1]).await.remove(0), Routes::to(&cluster).await);
+    let _lost = behind(&others, &[2]).await;
+    let list = consume_stock(&registry).await;
+    routes.cut();
+    others.cut();
+    until_last_resort(&list, &[1, 2]).await;
+    let call = eventually("a pick", async || list.pick().filter(|pick| pick.host() == "10.0.0.1")).await;
+
+    // The drain begins while it is still cut off, so it never registers again.
+    let mut draining = Box::pin(provider.drain(PATIENCE));
+    assert!((&mut draining).now_or_never().is_none());
+    routes.only(0);
+    tokio::select! {
+        report = &mut draining => panic!("it did not wait for the call: {report:?}"),
+        () = until_last_resort(&list, &[2]) => drop(call),
+    }
+    assert_eq!(draining.await.unwrap().confirmed, 1);
+    assert_eq!(departures(&registry).await, [Cause::SessionExpired; 2]);
 }
