@@ -27,7 +27,11 @@ impl Event {
     /// What an update amounts to, for someone whose list `was_stale` before it.
     pub fn all_in(update: Update<Entry>, was_stale: bool) -> impl Iterator<Item = Event> {
         let (changed, left): (Vec<_>, Vec<_>) = update.removed.into_iter().partition(|gone| gone.cause == Cause::Rule);
-        let place = |entry: &Entry| (entry.service.clone(), entry.url.address());
+        let place = |Entry { service, category, url }: &Entry| {
+            // No rule changes any of these.
+            let offer = [Some(url.protocol()), url.group(), url.version()].map(|part| part.map(String::from));
+            (service.clone(), *category, url.address(), offer)
+        };
         let changed: BTreeMap<_, _> = changed.into_iter().map(|gone| (place(&gone.item), gone.item)).collect();
         let returned: BTreeSet<_> = update.added.iter().filter(|_| !changed.is_empty()).map(place).collect();
         // One that has left since the rule changed it is not among the arrivals.
@@ -101,4 +105,24 @@ fn describe(f: &mut fmt::Formatter<'_>, sign: char, entry: &Entry, what: fmt::Ar
 /// The time now in UTC, such as `2027-01-02T08:10:09.123Z`.
 pub fn timestamp() -> String {
     humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use rollcall_sdk::{Category, Removal};
+
+    use super::*;
+
+    #[test]
+    fn a_change_to_one_version_does_not_hide_the_departure_of_another() {
+        let entry = |params: &str| {
+            let url = format!("tri://h:1/s?{params}").parse().unwrap();
+            Entry { service: "s".into(), category: Category::Providers, url }
+        };
+        let removed =
+            ["version=1", "version=2"].map(|params| Removal { item: entry(params), cause: Cause::Rule }).into();
+        let update = Update { added: vec![entry("version=1&weight=5")], removed, stale: false, last_resort: false };
+        let events: Vec<_> = Event::all_in(update, false).collect();
+        assert!(matches!(&events[..], [Event::Left(gone, _), Event::Changed(_)] if *gone == entry("version=2")));
+    }
 }

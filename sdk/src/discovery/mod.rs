@@ -2,6 +2,7 @@
 
 mod balance;
 mod cache;
+mod census;
 mod changes;
 mod consumer;
 mod drain;

@@ -7,6 +7,7 @@ use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::census::Census;
 use super::changes::{Change, Condition, Publisher};
 use super::feeds::{FeedHandle, Sink};
 use super::mirror::{Mirror, News, Patch, read_url};
@@ -91,6 +92,7 @@ impl Stream for Monitor {
 #[derive(Default)]
 struct Lists {
     services: AHashMap<Arc<str>, Service>,
+    census: Census<Entry>,
     publisher: Publisher<Entry>,
 }
 
@@ -143,7 +145,7 @@ impl Service {
 
 impl Sink for Mutex<Lists> {
     fn apply(&self, news: &News) {
-        let Lists { services, publisher } = &mut *self.lock();
+        let Lists { services, census, publisher } = &mut *self.lock();
         let mut changes = Vec::new();
         let mut patch = |services: &mut AHashMap<Arc<str>, Service>, name: &str, patch: &Patch| {
             let (name, mut service) = services.remove_entry(name).unwrap_or_else(|| (name.into(), Service::default()));
@@ -160,7 +162,7 @@ impl Sink for Mutex<Lists> {
             }
         }
         news.patches.iter().for_each(|one| patch(services, one.service, one));
-        publisher.publish(&changes, Condition { stale: news.stale, last_resort: false });
+        publisher.publish(&census.net(changes), Condition { stale: news.stale, last_resort: false });
     }
 
     fn end(&self) {

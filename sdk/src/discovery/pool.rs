@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
+use super::census::Census;
 use super::changes::Change;
 use super::listing::Listing;
 use super::tree::Tree;
@@ -29,6 +30,7 @@ pub(super) struct Pool {
     /// Whether the grades that are present, or their meaning, may have changed.
     is_unsettled: bool,
     log: Vec<(ServiceUrl, Change)>,
+    census: Census<ServiceUrl>,
 }
 
 struct Seat {
@@ -89,7 +91,7 @@ impl Pool {
                 seat.enter(&mut self.split, &mut self.log);
             }
         }
-        std::mem::take(&mut self.log)
+        self.census.net(std::mem::take(&mut self.log))
     }
 }
 

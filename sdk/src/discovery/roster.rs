@@ -90,18 +90,20 @@ impl Roster {
         {
             mirror.arrive(patch, |id, name| {
                 // A rule may yet enable one that is disabled.
-                let url = Some(read_url(name)?).filter(|url| dubbo::matches(&self.consumer, url) || !url.is_enabled());
-                arrivals.extend(url.clone().map(|url| (id, url)));
-                Ok(url)
+                let url = read_url(name)?;
+                let is_wanted = dubbo::matches(&self.consumer, &url) || !url.is_enabled();
+                arrivals.push((id, url.clone(), is_wanted));
+                Ok(is_wanted.then_some(url))
             });
         }
-        arrivals.iter().for_each(|(id, url)| self.list(*id, url, false));
+        arrivals.iter().filter(|(.., is_wanted)| *is_wanted).for_each(|(id, url, _)| self.list(*id, url, false));
         let has_expiries = !expired.is_empty();
         for (id, url) in self.protection.expire(expired, self.live.len() + withdrawn, now) {
             self.lost_by = if is_new_cluster { Cause::Unknown } else { Cause::SessionExpired };
             self.list(id, &url, true);
         }
-        for (_, url) in arrivals {
+        // Whatever its version, it has taken the address over.
+        for (_, url, _) in arrivals {
             for id in self.protection.forget_address_of(&url) {
                 self.unlist(id, self.lost_by, true);
             }
@@ -218,3 +220,6 @@ fn difference(
     let removed = old.difference(&new).map(|url| ((*url).clone(), removal(url)));
     removed.chain(new.difference(&old).map(|url| ((*url).clone(), Change::Added))).collect()
 }
+
+#[cfg(test)]
+mod tests;
