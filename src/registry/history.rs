@@ -15,7 +15,7 @@ use crate::state::{Caller, Label, Record, Shelf};
 type Place = Option<(String, Shelf)>;
 
 impl Catalog {
-    /// Leaves out the events of directories that the caller may not read.
+    /// Leaves out the events of directories that the caller may not read now, or could not read at the time.
     pub fn history(&self, root: &Root, query: &HistoryQuery, caller: &Caller) -> Vec<HistoryEvent> {
         let applications = query.service.as_ref().map(|service| self.applications(root, service));
         let wanted_place = |label: &Label| -> Option<Place> {
@@ -39,14 +39,12 @@ impl Catalog {
             query.before.is_some_and(|before| record.number >= before)
                 || query.until.is_some_and(|until| time_of(record) > until)
         });
-        let events = records.take_while(|record| query.since.is_none_or(|since| time_of(record) >= since)).filter_map(
-            |record| {
-                let place =
-                    places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
-                Some(event(record, root, place))
-                    .filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
-            },
-        );
+        let records = records.take_while(|record| query.since.is_none_or(|since| time_of(record) >= since));
+        let events = records.filter(|record| caller.may(Permissions::READ, &record.acl)).filter_map(|record| {
+            let place =
+                places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
+            Some(event(record, root, place)).filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
+        });
         let mut events: Vec<_> = events.take(query.limit.unwrap_or(usize::MAX)).collect();
         events.reverse();
         events

@@ -3,13 +3,13 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use imbl::OrdSet;
+use imbl::OrdMap;
 use rollcall_sdk::model::{Path, SessionId, Zxid};
 use rollcall_sdk::wire::Target;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Node, Session, State, Tree};
+use super::{History, Node, Ordered, Session, State, Tree};
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -17,7 +17,7 @@ struct Header {
     time: i64,
     sessions: usize,
     nodes: usize,
-    governed: OrdSet<Target>,
+    governed: OrdMap<Target, Ordered>,
     expiry_paused_until: Option<i64>,
 }
 

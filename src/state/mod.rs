@@ -22,7 +22,7 @@ use rollcall_sdk::wire::{Happening, Measure, Order, Target};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
-pub use governance::address_of;
+pub use governance::{Ordered, address_of};
 pub use history::{Actor, History, Label, Record, Shelf};
 pub use node::{Children, Node};
 pub use session::Session;
@@ -40,7 +40,7 @@ pub struct State {
     tree: Tree,
     sessions: Map<SessionId, Arc<Session>>,
     history: History,
-    governed: imbl::OrdSet<Target>,
+    governed: imbl::OrdMap<Target, Ordered>,
     expiry_paused_until: Option<i64>,
 }
 
@@ -185,7 +185,7 @@ impl State {
 
     /// Puts into the history those of the changes that concern the registry.
     fn chronicle(&mut self, changes: &[Change], actor: &Actor) {
-        for Change { kind, path, owner, .. } in changes {
+        for change @ Change { kind, path, owner, .. } in changes {
             let happening = match (*kind, rules::is_rule(path)) {
                 (ChangeKind::Created | ChangeKind::DataSet, true) => Happening::Written,
                 (ChangeKind::Deleted(_), true) => Happening::Erased,
@@ -194,9 +194,15 @@ impl State {
                 _ => continue,
             };
             if let Some(label) = Label::of_node(path, owner.is_some()) {
-                self.history.add(self.time, label, happening, actor.clone());
+                self.history.add(self.time, label, happening, actor.clone(), self.acl_above(change));
             }
         }
+    }
+
+    /// That of the directory in which the change was made.
+    fn acl_above(&self, change: &Change) -> AccessList {
+        let present = || Some(self.tree.get(change.path.parent()?)?.acl().clone());
+        change.parent_acl.clone().or_else(present).unwrap_or_else(|| change.acl.clone())
     }
 }
 

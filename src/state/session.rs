@@ -1,9 +1,9 @@
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use rollcall_sdk::model::{Password, Path, WriteResult};
 use serde::{Deserialize, Serialize};
 
-use super::governance::is_same_provider;
+use super::governance::{Post, post_of};
 use super::{Change, ChangeKind, Holder, Map};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,8 +14,8 @@ pub struct Session {
     first_kept: u64,
     /// Outcomes that the client may not have yet, so that a write sent again gets its first outcome.
     outcomes: VecDeque<WriteResult>,
-    /// The nodes that an operator has drained. It cannot register at their addresses again.
-    pub(super) drained: Vec<Path>,
+    /// Where it cannot register again, each with the address that the drain named: an instance may have several.
+    pub(super) drained: BTreeMap<Post, String>,
     #[serde(skip)]
     pub(super) ephemerals: Map<Path, ()>,
 }
@@ -27,7 +27,7 @@ impl Session {
             holder,
             first_kept: 0,
             outcomes: VecDeque::new(),
-            drained: Vec::new(),
+            drained: BTreeMap::new(),
             ephemerals: Map::default(),
         }
     }
@@ -56,13 +56,17 @@ impl Session {
         self.ephemerals.len()
     }
 
-    pub fn drained(&self) -> &[Path] {
-        &self.drained
+    /// The directories in which it has lost a node to a drain of this address.
+    pub fn drained_from(&self, address: &str) -> impl Iterator<Item = &str> {
+        let meant = self.drained.iter().filter(move |((_, own), ordered)| own == address || *ordered == address);
+        meant.map(|((directory, _), _)| directory.as_str())
     }
 
     /// Whether the change brings back a provider that was drained.
     pub(super) fn is_drained(&self, change: &Change) -> bool {
-        change.kind == ChangeKind::Created && self.drained.iter().any(|node| is_same_provider(node, &change.path))
+        change.kind == ChangeKind::Created
+            && !self.drained.is_empty()
+            && post_of(&change.path).is_some_and(|post| self.drained.contains_key(&post))
     }
 
     pub(super) fn record(&mut self, result: WriteResult) {

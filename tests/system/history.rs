@@ -87,3 +87,18 @@ async fn it_is_the_same_on_every_member_and_survives_snapshots_restarts_and_the_
     cluster.nodes[..2].iter_mut().for_each(Node::kill);
     assert_eq!(history_on(&cluster, 2).await, events);
 }
+
+#[tokio::test]
+async fn what_was_guarded_stays_so_when_its_directory_is_gone() {
+    let cluster = Cluster::start(1).await;
+    let ann = Client::connect(cluster.config().digest("ann", "hunter2")).await.unwrap();
+    let (instance, rule) = ("/services/stock/10.0.0.1:1", "/dubbo/config/dubbo/a.B::.condition-router");
+    for path in [instance, rule] {
+        ann.create(path).ephemeral().parents().acl([Acl::creator(Permissions::ALL)]).await.unwrap();
+    }
+    for path in [instance, "/services/stock", "/services"] {
+        ann.delete(path).await.unwrap();
+    }
+    assert_eq!(output(client(&cluster, "history")).await, "No events match.\n");
+    assert_eq!(table(&cluster, "history --digest ann:hunter2").await.len(), 3);
+}

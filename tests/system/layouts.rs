@@ -1,5 +1,7 @@
 //! Dubbo 3's application-level layout, and registries under other roots.
 
+use std::time::Duration;
+
 use rollcall_sdk::{Cause, Client, HistoryQuery, Registry, SubjectKind};
 use serde_json::json;
 
@@ -114,6 +116,23 @@ async fn an_operators_drain_covers_both_layouts_and_ends_with_the_session() {
     let _restarted = provide_stock(&registry, 1).await;
     until_fresh_with(&list, &[1]).await;
     assert!(output(client(&cluster, "history --address 10.0.0.1")).await.contains("left: drained"));
+}
+
+#[tokio::test]
+async fn a_drain_with_no_time_or_by_an_instances_second_port_still_finds_its_watchers() {
+    let cluster = Cluster::start(1).await;
+    let (registry, java) = (cluster.registry().await, cluster.client().await);
+    put(&java, &format!("/dubbo/mapping/{STOCK}"), "stock").await;
+    add_instance(&java, 1, "local").await;
+    let (data, _) = java.get(instance_node(1)).await.unwrap();
+    java.delete(instance_node(1)).await.unwrap();
+    java.create("/services/stock/10.0.0.1:50051").data(data).ephemeral().await.unwrap();
+    let watcher = cluster.client().await;
+    let _watch = watcher.watch("/services/stock").recursive().await.unwrap();
+    for attempt in ["first", "repeated"] {
+        let report = registry.drain(STOCK, "10.0.0.1:20880", Duration::ZERO).await.unwrap();
+        assert_eq!(report.stragglers.len(), 1, "{attempt}");
+    }
 }
 
 #[tokio::test]

@@ -115,6 +115,42 @@ async fn rules_lapse_only_once_their_address_has_been_gone() {
 }
 
 #[tokio::test]
+async fn a_provider_that_keeps_crashing_keeps_its_rule_and_a_lapse_spares_the_rules_of_others() {
+    let cluster = Cluster::start_with(1, &["--rule-lapse-time=1s"]).await;
+    let registry = cluster.registry().await;
+    let first = provide_stock(&registry, 1).await;
+    registry.set_weight(STOCK, FIRST, Some(1)).await.unwrap();
+    write_rule(&registry, CONDITIONS, "force: true\nconditions: ['=> address != 10.0.0.1:20880']").await;
+    first.unregister().await.unwrap();
+    // Each visit is one transaction, so that no look at the tree can find it.
+    for _ in 0..8 {
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        let client = registry.client();
+        client.multi().then(client.create(stock_node(1))).then(client.delete(stock_node(1))).await.unwrap();
+    }
+    let lapse = Happening::Governed(Measure::Lapse);
+    let up_to_lapse = eventually("a lapse", async || {
+        let events = registry.history(HistoryQuery::default()).await.unwrap();
+        Some(events[..=events.iter().position(|event| event.happening == lapse)?].to_vec())
+    })
+    .await;
+    let [.., left, lapsed] = &up_to_lapse[..] else { panic!("{up_to_lapse:?}") };
+    assert!(lapsed.time.duration_since(left.time).unwrap().as_millis() >= 900, "{up_to_lapse:?}");
+    assert_eq!(registry.client().children("/dubbo/config/dubbo").await.unwrap().0, [CONDITIONS]);
+}
+
+#[tokio::test]
+async fn two_urls_that_a_rule_makes_equal_do_not_cancel_out_in_a_monitor() {
+    let cluster = Cluster::start(1).await;
+    let registry = cluster.registry().await;
+    let _old = provide_stock(&registry, 1).await;
+    let _new = registry.register(stock_url(1).with_param("weight", "1").unwrap()).await.unwrap();
+    registry.set_weight(STOCK, FIRST, Some(7)).await.unwrap();
+    let first = registry.monitor().await.unwrap().next().await.unwrap();
+    assert_eq!(first.added.iter().map(|entry| entry.url.weight()).collect::<Vec<_>>(), [7]);
+}
+
+#[tokio::test]
 async fn rules_of_services_and_of_applications_on_both_sides_route_each_call() {
     let cluster = Cluster::start(1).await;
     let registry = cluster.registry().await;

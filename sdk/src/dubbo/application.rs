@@ -9,6 +9,10 @@ use serde::Deserialize;
 use super::{Root, ServiceUrl, UrlBuilder};
 use crate::model::Path;
 
+/// Every export is repeated for each endpoint, and each of those URLs holds the names.
+const MAX_ENDPOINTS: usize = 16;
+const MAX_NAME_BYTES: usize = 255;
+
 /// What the path of an instance's node tells.
 pub struct InstanceNode<'a> {
     pub root: Root,
@@ -56,7 +60,7 @@ struct Endpoint {
 }
 
 /// One service as an application exports it.
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Eq, Deserialize)]
 pub struct Export {
     pub name: String,
     group: Option<String>,
@@ -111,12 +115,18 @@ impl Instance {
             metadata: BTreeMap<String, String>,
         }
         let Stored { name, address, payload: Payload { mut metadata } } = serde_json::from_slice(data)?;
+        let endpoints: Vec<Endpoint> =
+            serde_json::from_str(metadata.get("dubbo.endpoints").map_or("[]", String::as_str))?;
+        let names = [&name, &address].into_iter().chain(endpoints.iter().map(|endpoint| &endpoint.protocol));
+        if endpoints.len() > MAX_ENDPOINTS || names.map(String::len).max() > Some(MAX_NAME_BYTES) {
+            return Err(serde::de::Error::custom("an instance has too many endpoints, or too long a name"));
+        }
         Ok(Instance {
             application: name,
             host: address,
             revision: metadata.remove("dubbo.metadata.revision").filter(|revision| revision != "0"),
             started: metadata.get("timestamp").and_then(|time| time.parse().ok()),
-            endpoints: serde_json::from_str(metadata.get("dubbo.endpoints").map_or("[]", String::as_str))?,
+            endpoints,
         })
     }
 

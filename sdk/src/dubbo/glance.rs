@@ -55,7 +55,13 @@ fn escapes(text: &str) -> impl Iterator<Item = usize> {
 
 /// The key and its value.
 fn param<'a>(name: &'a str, key: &Finder) -> Option<&'a str> {
-    let starts_a_pair = |at: &usize| name[..*at].ends_with("%26") || name[..*at].ends_with("%3F");
+    let starts_a_pair = |at: &usize| {
+        let before = &name[..*at];
+        // A value may hold a `?` too.
+        before.ends_with("%26")
+            || before.ends_with("%3B")
+            || (before.ends_with("%3F") && name.find("%3F") == Some(at - 3))
+    };
     let pair = &name[key.find_iter(name.as_bytes()).find(starts_a_pair)?..];
     let end = escapes(pair).find(|at| matches!(pair.get(*at..at + 3), Some("%26" | "%3B")));
     Some(&pair[..end.unwrap_or(pair.len())])
@@ -71,6 +77,7 @@ mod tests {
         for (url, expected) in [
             ("tri://a:p@w@h:1/s?application=x&dubbo.version=9&token=t&version=2", "tri://h:1?application=x&version=2"),
             ("tri://[::1]:1?group=é;token=t", "tri://[::1]:1?group=é"),
+            ("tri://h:1?token=t?group=secret;version=2", "tri://h:1?version=2"),
             ("consumer://h", "consumer://h"),
             ("no url, password=1", ""),
         ] {

@@ -6,44 +6,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 use rollcall_sdk::dubbo::{self, Export, Instance, InstanceNode, Root, glance};
 use rollcall_sdk::model::Path;
 use rollcall_sdk::wire::List;
-use rollcall_sdk::{Category, Cause};
+use rollcall_sdk::{Category, Cause, ServiceUrl};
 
+use super::metadata::{Definition, Metadata, is_recent};
 use super::store::Editor;
 use crate::registry::lists;
-use crate::state::{ChangeKind, Children, Tree};
+use crate::state::{AccessList, ChangeKind, Children, Tree};
 
-/// An instance writes its definitions as it starts. One that is older by more than this is of some earlier release.
-const EXPORT_TIME_MS: i64 = 10 * 60 * 1000;
+/// Of the URLs of one instance.
+const MAX_BYTES: usize = 1 << 20;
 
 type Application = (Root, String);
-/// An export, and when some instance last wrote it.
-type Definition = Arc<(Export, Option<i64>)>;
 
 #[derive(Default)]
 pub(super) struct Instances {
     /// What each mapping node says.
     mappings: AHashMap<Path, BTreeSet<String>>,
     services: AHashMap<Application, BTreeSet<String>>,
-    /// Those that have not been seen at interface level.
+    at_interface_level: AHashSet<Path>,
+    /// Those that have not been seen there.
     lone: AHashMap<Application, BTreeMap<Path, Arc<Instance>>>,
-    lone_by_address: AHashMap<(Root, String), Path>,
-    /// Those that have been read. They are large, and every instance of an application needs the same.
-    definitions: AHashMap<Path, Definition>,
+    lone_by_address: AHashMap<(Application, String), BTreeSet<Path>>,
+    metadata: Metadata,
 }
 
 /// Each method that can add entries returns them.
 impl Instances {
     pub fn provider_arrived(&mut self, editor: &mut Editor, provider: &Path) {
-        if !self.lone_by_address.is_empty()
-            && let Some(((root, _), address)) = Root::of(provider).zip(glance::address(provider.name()))
-            && let Some(path) = self.lone_by_address.get(&(root, address)).cloned()
-        {
-            self.forget(&path);
-            editor.contribute(&path, Vec::new(), Cause::Replaced);
+        for path in self.registered_as(provider).unwrap_or_default() {
+            self.give_way(editor, &path);
         }
     }
 
@@ -54,46 +49,85 @@ impl Instances {
         node: &InstanceNode,
         kind: ChangeKind,
     ) -> Vec<Path> {
-        if node.is_twin || !(self.forget(path).is_some() || kind == ChangeKind::Created) {
+        if matches!(kind, ChangeKind::Created | ChangeKind::Deleted(_)) {
+            self.at_interface_level.remove(path);
+        }
+        if node.is_twin || self.at_interface_level.contains(path) {
             return Vec::new();
         }
+        self.forget(path);
         let data = editor.state.tree().get(path).and_then(|node| node.data());
-        let Some(instance) = data.and_then(|data| Instance::parse(data).ok()) else {
-            let cause = if let ChangeKind::Deleted(cause) = kind { cause } else { Cause::Unregistered };
-            return editor.contribute(path, Vec::new(), cause);
+        let Some(instance) = data.and_then(|data| Instance::parse(data).ok()).map(Arc::new) else {
+            editor.withdraw(path, if let ChangeKind::Deleted(cause) = kind { cause } else { Cause::Unregistered });
+            return Vec::new();
         };
         let application = (node.root.clone(), node.application.to_owned());
-        self.lone_by_address.extend(instance.addresses().map(|(_, at)| ((node.root.clone(), at), path.clone())));
-        let instance = Arc::new(instance);
+        for (_, address) in instance.addresses() {
+            self.lone_by_address.entry((application.clone(), address)).or_default().insert(path.clone());
+        }
         self.lone.entry(application.clone()).or_default().insert(path.clone(), instance.clone());
         self.list(editor, &application, path, &instance)
     }
 
-    /// For any other node, which may be a mapping, a revision or a definition.
-    pub fn metadata_changed(&mut self, editor: &mut Editor, path: &Path) -> Vec<Path> {
-        if !path.split('/').nth(2).is_some_and(|second| second == "mapping" || second == "metadata") {
-            return Vec::new();
-        }
-        let Some((root, rest)) = Root::of(path) else { return Vec::new() };
-        let affected = match rest.split('/').collect::<Vec<_>>()[..] {
-            ["mapping", service] => self.remap(editor.state.tree(), &root, path, service),
-            ["metadata", application, _revision] => vec![application.into()],
-            ["metadata", .., "provider", application] => {
-                // Every instance writes it again, which only matters to those for whom it was too old.
-                let before = self.definitions.remove(path).filter(|_| editor.state.tree().get(path).is_some());
-                let mut lone = self.lone.get(&(root.clone(), application.into())).into_iter().flatten();
-                let was_current = before.is_some_and(|before| lone.all(|(_, instance)| is_current(&before, instance)));
-                if was_current { Vec::new() } else { vec![application.into()] }
+    /// For a mapping, a revision or a definition. Most writes of the last two repeat what is there, and list nobody.
+    pub fn metadata_changed(&mut self, editor: &mut Editor, path: &Path, came_or_went: bool) -> Vec<Path> {
+        let (tree, Some((root, rest))) = (editor.state.tree(), Root::of(path)) else { return Vec::new() };
+        match rest.split('/').collect::<Vec<_>>()[..] {
+            ["mapping", service] => {
+                let changed = self.remap(tree, &root, path, service);
+                changed.iter().flat_map(|name| self.list_anew(editor, &root, name, |_| true)).collect()
+            }
+            ["metadata", application, revision] => {
+                let before = self.metadata.revisions.remove(path);
+                let is_new = came_or_went || (before.is_some() && before != self.metadata.revision(tree, path));
+                self.list_anew(editor, &root, application, |one| is_new && one.revision.as_deref() == Some(revision))
+            }
+            ["metadata", service, .., "provider", application] => {
+                let before = self.metadata.definitions.remove(path);
+                let after =
+                    before.as_ref().and_then(|_| self.metadata.definition(tree, path, &dubbo::decode_service(service)));
+                let differs = |one: &Instance| {
+                    before
+                        .as_ref()
+                        .is_some_and(|before| after.as_ref().is_none_or(|after| !before.agrees_with(after, one)))
+                };
+                self.list_anew(editor, &root, application, |one| came_or_went || differs(one))
             }
             _ => Vec::new(),
-        };
-        let mut arrivals = Vec::new();
-        for application in affected.into_iter().map(|name| (root.clone(), name)) {
-            for (path, instance) in self.lone.get(&application).cloned().unwrap_or_default() {
-                arrivals.extend(self.list(editor, &application, &path, &instance));
-            }
         }
-        arrivals
+    }
+
+    fn list_anew(
+        &mut self,
+        editor: &mut Editor,
+        root: &Root,
+        name: &str,
+        is_affected: impl Fn(&Instance) -> bool,
+    ) -> Vec<Path> {
+        let application = (root.clone(), name.to_owned());
+        let lone = self.lone.get(&application).into_iter().flatten().filter(|(_, one)| is_affected(one));
+        let affected: Vec<_> = lone.map(|(path, one)| (path.clone(), one.clone())).collect();
+        affected.iter().flat_map(|(path, one)| self.list(editor, &application, path, one)).collect()
+    }
+
+    /// The lone instances of whose processes this provider is.
+    fn registered_as(&self, provider: &Path) -> Option<Vec<Path>> {
+        let (root, service, _) = lists::parse(provider.parent().filter(|_| !self.lone.is_empty())?)?;
+        let (address, mut found) = (glance::address(provider.name())?, Vec::new());
+        for name in self.mappings.get(root.mapping(&service).as_str())? {
+            let key = ((root.clone(), name.clone()), address.clone());
+            let is_own = |path: &&Path| {
+                self.lone.get(&key.0).and_then(|lone| lone.get(*path)).is_some_and(|one| is_of(provider, one))
+            };
+            found.extend(self.lone_by_address.get(&key).into_iter().flatten().filter(is_own).cloned());
+        }
+        Some(found)
+    }
+
+    fn give_way(&mut self, editor: &mut Editor, path: &Path) {
+        self.forget(path);
+        self.at_interface_level.insert(path.clone());
+        editor.withdraw(path, Cause::Replaced);
     }
 
     /// Returns the applications that have come or gone.
@@ -125,64 +159,56 @@ impl Instances {
         if siblings.is_empty() {
             self.lone.remove(&application);
         }
-        instance.addresses().for_each(|(_, address)| drop(self.lone_by_address.remove(&(root.clone(), address))));
+        for key in instance.addresses().map(|(_, address)| (application.clone(), address)) {
+            if self.lone_by_address.get_mut(&key).is_some_and(|there| there.remove(path) && there.is_empty()) {
+                self.lone_by_address.remove(&key);
+            }
+        }
         Some(())
     }
 
     fn list(&mut self, editor: &mut Editor, application: &Application, path: &Path, instance: &Instance) -> Vec<Path> {
-        let (tree, root) = (editor.state.tree(), &application.0);
-        let services = self.services.get(application).cloned().unwrap_or_default();
-        let mut directories =
-            services.iter().filter_map(|service| tree.get(&root.directory(service, Category::Providers)));
+        let (tree, (root, name)) = (editor.state.tree(), application);
+        // If it is gone, a later change of the same command says why.
+        let Some(acl) = tree.get(path).map(|node| node.acl()) else { return Vec::new() };
+        let services = || self.services.get(application).into_iter().flatten();
+        let mut directories = services().filter_map(|service| tree.get(&root.directory(service, Category::Providers)));
         if directories.any(|directory| is_registered_in(directory.children(), instance)) {
-            self.forget(path);
-            return editor.contribute(path, Vec::new(), Cause::Replaced);
+            drop(directories);
+            self.give_way(editor, path);
+            return Vec::new();
         }
-        let revision =
-            instance.revision.as_ref().and_then(|revision| tree.get(&root.revision(&application.1, revision)));
-        let stated = revision.and_then(|node| Export::of_revision(node.data()?).ok());
-        let mut entries = Vec::new();
         // Dubbo's consumers skip an instance with no revision, which exports nothing.
-        for service in services.iter().filter(|_| instance.revision.is_some()) {
+        let Some(revision) = &instance.revision else {
+            editor.withdraw(path, Cause::Unregistered);
+            return Vec::new();
+        };
+        let revision = self.metadata.revision(tree, &root.revision(name, revision).into());
+        let stated = revision.as_ref().and_then(|revision| revision.seen_through(acl));
+        let entries = services().flat_map(|service| {
+            let urls: Box<dyn Iterator<Item = ServiceUrl>> = match stated {
+                Some(exports) => {
+                    Box::new(exports.get(service).into_iter().flatten().flat_map(|export| instance.urls(export)))
+                }
+                None => Box::new(
+                    defined(&self.metadata.definitions_of(tree, root, name, service), acl, service, instance)
+                        .into_iter(),
+                ),
+            };
             let list = lists::path(root, service, List::Instances);
-            let mut add =
-                |export: &Export| entries.extend(instance.urls(export).map(|url| list.join(&url.node_name())));
-            match &stated {
-                Some(exports) => exports.iter().filter(|export| export.name == *service).for_each(add),
-                None => match &self.definitions_of(tree, application, service)[..] {
-                    [] => add(&Export::bare(service)),
-                    all => all.iter().filter(|one| is_current(one, instance)).for_each(|one| add(&one.0)),
-                },
-            }
-        }
-        editor.contribute(path, entries, Cause::Unregistered)
-    }
-
-    fn definitions_of(&mut self, tree: &Tree, (root, application): &Application, service: &str) -> Vec<Definition> {
-        let children = |path: &Path| tree.get(path).into_iter().flat_map(|node| node.children().paths().cloned());
-        let below = |level: &[Path]| -> Vec<Path> {
-            level.iter().flat_map(children).filter(|path| !matches!(path.name(), "provider" | "consumer")).collect()
-        };
-        // The version and the group are a level each, where there are any.
-        let top = vec![Path::from(root.definitions(service))];
-        let (second, third) = (below(&top), below(&below(&top)));
-        let paths = [top, second, third].concat().into_iter().map(|level| level.join("provider").join(application));
-        let read = |path: Path| {
-            if !self.definitions.contains_key(&path) {
-                let definition = Export::of_definition(tree.get(&path)?.data()?, service).ok()?;
-                self.definitions.insert(path.clone(), Arc::new(definition));
-            }
-            self.definitions.get(&path).cloned()
-        };
-        paths.filter_map(read).collect()
+            urls.map(move |url| list.join(&url.node_name()))
+        });
+        editor.contribute(path, entries, MAX_BYTES, Cause::Unregistered)
     }
 }
 
-fn is_current(definition: &Definition, instance: &Instance) -> bool {
-    definition
-        .1
-        .zip(instance.started)
-        .is_none_or(|(written, started)| written >= started.saturating_sub(EXPORT_TIME_MS))
+fn defined(definitions: &[Arc<Definition>], acl: &AccessList, service: &str, instance: &Instance) -> Vec<ServiceUrl> {
+    let visible: Vec<_> = definitions.iter().filter_map(|definition| definition.seen_through(acl)).collect();
+    if visible.is_empty() {
+        return instance.urls(&Export::bare(service)).collect();
+    }
+    let current = visible.into_iter().filter(|(_, written)| is_recent(*written, instance));
+    current.flat_map(|(export, _)| instance.urls(export)).collect()
 }
 
 fn is_registered_in(providers: &Children, instance: &Instance) -> bool {
@@ -190,8 +216,14 @@ fn is_registered_in(providers: &Children, instance: &Instance) -> bool {
     instance.addresses().any(|(protocol, address)| {
         let start = format!("{directory}/{}", dubbo::encode_service(&format!("{protocol}://{address}/")));
         // Names are sorted, so only a URL with credentials has to be searched for.
-        let with_credentials = || providers.names().filter(|name| name.contains("%40"));
-        providers.starting_with(start).next().is_some()
-            || with_credentials().any(|name| glance::address(name).as_ref() == Some(&address))
+        let with_credentials = providers.paths().filter(|path| path.name().contains("%40"));
+        let with_credentials = with_credentials.filter(|path| glance::address(path.name()).as_ref() == Some(&address));
+        providers.starting_with(start).chain(with_credentials).any(|provider| is_of(provider, instance))
     })
+}
+
+/// Of a provider at the instance's address: whether it is not what a crashed predecessor has left behind.
+fn is_of(provider: &Path, instance: &Instance) -> bool {
+    let url = ServiceUrl::from_node_name(provider.name()).ok();
+    is_recent(url.and_then(|url| url.param("timestamp")?.parse().ok()), instance)
 }

@@ -3,16 +3,18 @@
 //! They change in step with the tree, and their changes go into the journal as those of a directory do.
 
 mod instances;
+mod metadata;
 mod rules;
 mod store;
 
+use ahash::AHashSet;
 use rollcall_sdk::dubbo::{self, Category, InstanceNode, rules::is_rule};
-use rollcall_sdk::model::Path;
+use rollcall_sdk::model::{Path, Zxid};
 
 pub(super) use store::Lists;
 
 use super::journal::Journal;
-use crate::state::{Change, ChangeKind, State};
+use crate::state::{Change, ChangeKind, State, Tree};
 use instances::Instances;
 use rules::RuleIndex;
 use store::{Editor, Store};
@@ -22,12 +24,14 @@ pub(super) struct Derived {
     store: Store,
     rules: RuleIndex,
     instances: Instances,
+    /// The nodes that the last command has been seen to change, and whether they came or went.
+    noted: (Zxid, AHashSet<(Path, bool)>),
 }
 
 impl Derived {
     pub fn of(state: &State) -> Derived {
         let (mut derived, mut unread) = (Derived::default(), Journal::default());
-        let children = |path: &str| state.tree().get(path).into_iter().flat_map(|node| node.children().paths());
+        let children = |path: &str| children(state.tree(), path);
         for path in children("/").flat_map(|top| children(top)).flat_map(|second| children(second)) {
             derived.note(state, path, ChangeKind::Created, &mut unread);
             if matches!(path.name(), "configurators" | "routers" | "dubbo") {
@@ -54,14 +58,31 @@ impl Derived {
                 self.rules.provider_arrived(editor, path);
             }
             Some(_) => {}
-            None if is_rule(path) => self.rules.rule_changed(editor, path),
             None => {
-                let arrivals = match InstanceNode::at(path) {
+                let (is_rule, instance) = (is_rule(path), InstanceNode::at(path));
+                let is_relevant = is_rule || instance.is_some() || metadata::may_be_at(path);
+                let came_or_went = matches!(kind, ChangeKind::Created | ChangeKind::Deleted(_));
+                if self.noted.0 != state.zxid() {
+                    self.noted = (state.zxid(), AHashSet::new());
+                }
+                // The state is as the whole command left it, so a multi that sets a node 10,000 times is read once.
+                if !is_relevant || !self.noted.1.insert((path.clone(), came_or_went)) {
+                    return;
+                }
+                let arrivals = match instance {
+                    _ if is_rule => return self.rules.rule_changed(editor, path),
                     Some(node) => self.instances.instance_changed(editor, path, &node, kind),
-                    None => self.instances.metadata_changed(editor, path),
+                    None => self.instances.metadata_changed(editor, path, came_or_went),
                 };
                 arrivals.iter().for_each(|entry| self.rules.provider_arrived(editor, entry));
             }
         }
     }
 }
+
+fn children<'a>(tree: &'a Tree, path: &str) -> impl Iterator<Item = &'a Path> + use<'a> {
+    tree.get(path).into_iter().flat_map(|node| node.children().paths())
+}
+
+#[cfg(test)]
+mod tests;

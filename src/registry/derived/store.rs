@@ -8,6 +8,9 @@ use rollcall_sdk::model::{Path, Permissions};
 use crate::registry::journal::Journal;
 use crate::state::{AccessList, Caller, Children, State};
 
+/// One node is repeated in many lists, so without limits a few writes could cost the square of their size.
+const MAX_BYTES: usize = 1 << 30;
+
 /// A clone costs nothing.
 #[derive(Clone, Default)]
 pub struct Lists(OrdMap<Path, DerivedList>);
@@ -47,7 +50,15 @@ impl Lists {
 #[derive(Default)]
 pub(super) struct Store {
     pub lists: Lists,
-    contributions: AHashMap<Path, (AccessList, Vec<Path>)>,
+    contributions: AHashMap<Path, Contribution>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Contribution {
+    acl: AccessList,
+    entries: Vec<Path>,
+    bytes: usize,
 }
 
 pub(super) struct Editor<'a> {
@@ -57,21 +68,72 @@ pub(super) struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    /// Makes `entries` all that the node contributes, and returns the new ones. Any others leave with `cause`.
-    pub fn contribute(&mut self, source: &Path, entries: Vec<Path>, cause: Cause) -> Vec<Path> {
-        let acl = self.state.tree().get(source).map(|node| node.acl().clone()).unwrap_or_default();
-        let (old_acl, old) = self.store.contributions.remove(source).unwrap_or_default();
-        let wanted: AHashSet<_> = entries.iter().filter(|_| acl == old_acl).collect();
-        let (mut kept, gone): (Vec<_>, Vec<_>) = old.into_iter().partition(|entry| wanted.contains(entry));
-        for entry in &gone {
-            self.remove(entry, cause);
+    /// Makes `entries` all that the node contributes, up to `limit` bytes, and returns the new ones. Any others leave
+    /// with `cause`.
+    pub fn contribute(
+        &mut self,
+        source: &Path,
+        entries: impl Iterator<Item = Path>,
+        limit: usize,
+        cause: Cause,
+    ) -> Vec<Path> {
+        let mut old = self.store.contributions.remove(source).unwrap_or_default();
+        self.store.bytes -= old.bytes;
+        let entries = self.affordable(source, entries, limit);
+        let acl = self.acl_of(source);
+        let wanted: AHashSet<_> = entries.iter().filter(|_| acl == old.acl).collect();
+        for gone in old.entries.extract_if(.., |entry| !wanted.contains(entry)) {
+            self.remove(&gone, cause);
         }
-        let added: Vec<_> = entries.iter().filter(|entry| self.insert(entry, &acl).is_some()).cloned().collect();
-        kept.extend(added.iter().cloned());
-        if !kept.is_empty() {
-            self.store.contributions.insert(source.clone(), (acl, kept));
+        let bytes = old.entries.iter().map(|entry| entry.len()).sum();
+        self.store.bytes += bytes;
+        self.add(source, Contribution { acl, entries: old.entries, bytes }, entries)
+    }
+
+    /// Adds to what the node contributes, within the same `limit`.
+    pub fn extend(&mut self, source: &Path, entries: impl Iterator<Item = Path>, limit: usize) {
+        let known = self.store.contributions.remove(source);
+        let contribution =
+            known.unwrap_or_else(|| Contribution { acl: self.acl_of(source), ..Contribution::default() });
+        let entries = self.affordable(source, entries, limit.saturating_sub(contribution.bytes));
+        self.add(source, contribution, entries);
+    }
+
+    pub fn withdraw(&mut self, source: &Path, cause: Cause) {
+        self.contribute(source, std::iter::empty(), 0, cause);
+    }
+
+    fn acl_of(&self, source: &Path) -> AccessList {
+        self.state.tree().get(source).map(|node| node.acl().clone()).unwrap_or_default()
+    }
+
+    /// The entries beyond the limit are never made.
+    fn affordable(&self, source: &Path, entries: impl Iterator<Item = Path>, limit: usize) -> Vec<Path> {
+        let mut room = Some(limit.min(MAX_BYTES.saturating_sub(self.store.bytes)));
+        let fits = |entry: &Path| {
+            room = room.and_then(|room| room.checked_sub(entry.len()));
+            room.is_some()
+        };
+        let entries = entries.take_while(fits).collect();
+        if room.is_none() {
+            tracing::warn!(
+                directory = source.parent(),
+                "a rule or an instance is too large to list for all its services"
+            );
         }
-        added
+        entries
+    }
+
+    fn add(&mut self, source: &Path, mut contribution: Contribution, mut entries: Vec<Path>) -> Vec<Path> {
+        entries.retain(|entry| self.insert(entry, &contribution.acl).is_some());
+        let bytes: usize = entries.iter().map(|entry| entry.len()).sum();
+        self.store.bytes += bytes;
+        contribution.bytes += bytes;
+        contribution.entries.extend(entries.iter().cloned());
+        if !contribution.entries.is_empty() {
+            self.store.contributions.insert(source.clone(), contribution);
+        }
+        entries
     }
 
     /// None if it is there already.

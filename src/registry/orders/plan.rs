@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use rollcall_sdk::dubbo::rules::edit::{self, Edit, RuleKey};
 use rollcall_sdk::dubbo::rules::{self, RuleError, Subject};
-use rollcall_sdk::dubbo::{self, Category, InstanceNode, ServiceUrl};
+use rollcall_sdk::dubbo::{self, Category, ServiceUrl};
 use rollcall_sdk::model::{Create, Operation, Path, Permissions};
 use rollcall_sdk::wire::{List, Measure, OrderError, Receipt, Target};
 
 use crate::registry::Catalog;
-use crate::state::{Caller, address_of};
+use crate::state::{Caller, Ordered, address_of};
 
 type Planned<T> = Result<T, OrderError>;
 
@@ -69,12 +69,16 @@ impl Planner<'_> {
             .into_iter()
             .flat_map(|node| node.children().starting_with(format!("{}/{service}:", root.rules())));
         let own = nodes.filter(|path| rules::subject_of(path) == Some(Subject::Service(service.clone())));
+        let undone = match measure {
+            Measure::Lapse => self.catalog.state.governed().get(self.target).copied().unwrap_or_default(),
+            _ => Ordered { is_disabled: measure == Measure::Enable, is_weighed: measure != Measure::Enable },
+        };
         let mut edits = Vec::new();
         for key in own.filter_map(|path| RuleKey::parse(path.name())).collect::<BTreeSet<_>>() {
-            if measure != Measure::Weight(None) {
+            if undone.is_disabled {
                 edits.push(self.edit(&key.condition_node(), |rule| edit::enable(&key, rule, address)));
             }
-            if measure != Measure::Enable {
+            if undone.is_weighed {
                 edits.push(self.edit(&key.configurator_node(), |rule| edit::unweigh(&key, rule, address)));
             }
         }
@@ -95,20 +99,15 @@ impl Planner<'_> {
         nodes.extend(
             self.providers()?.into_iter().filter(|path| path.parent() == Some(&directory) && self.is_there(path)),
         );
-        let mapped = self.catalog.applications(root, service);
-        let is_ours = |path: &&Path| match InstanceNode::at(path).filter(|_| path.parent() != Some(&directory)) {
-            Some(instance) => instance.root == *root && mapped.contains(instance.application),
-            None => path.parent() == Some(&directory),
-        };
-        let drained = self.catalog.state.sessions().flat_map(|(_, session)| session.drained());
-        let all: Vec<_> = drained.filter(is_ours).filter(|path| self.is_there(path)).chain(&nodes).collect();
-        if all.is_empty() {
+        let drained = self.catalog.state.sessions().flat_map(|(_, session)| session.drained_from(address));
+        let directories: BTreeSet<_> = drained.chain(nodes.iter().filter_map(Path::parent)).collect();
+        let mut applications = self.catalog.applications(root, service);
+        applications.retain(|name| directories.contains(root.instances(name).as_str()));
+        if applications.is_empty() && !directories.contains(directory.as_str()) {
             return Err(self.no_provider());
         }
-        let applications: BTreeSet<_> =
-            all.into_iter().filter_map(|path| Some(InstanceNode::at(path)?.application.into())).collect();
         let deletions = nodes.iter().map(|path| Operation::Delete { path: path.clone(), version: None, owned: false });
-        Ok((deletions.collect(), applications.into_iter().collect()))
+        Ok((deletions.collect(), applications.into_iter().map(String::from).collect()))
     }
 
     /// A Java consumer reads only the rule that has its own version and group, even if they are wildcards.

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use label::{Label, Shelf};
 
-use super::Map;
+use super::{AccessList, Map};
 
 const MAX_RECORDS: usize = 100_000;
 /// Of the records that are pushed out, each shelf keeps this many, so that a churning service cannot erase others.
@@ -28,6 +28,8 @@ pub struct Record {
     pub label: Label,
     pub happening: Happening,
     pub actor: Actor,
+    /// That of its directory at the time, which may be gone or be someone else's by now.
+    pub acl: AccessList,
 }
 
 /// Who did something. Nobody did, if it has neither part.
@@ -40,7 +42,7 @@ pub struct Actor {
 impl Record {
     fn bytes(&self) -> usize {
         // Not its size in memory, which could differ between members.
-        96 + self.label.len() + self.actor.name.as_ref().map_or(0, |name| name.len())
+        96 + self.label.len() + self.acl.bytes() + self.actor.name.as_ref().map_or(0, |name| name.len())
     }
 }
 
@@ -64,8 +66,8 @@ impl History {
         self.latest.iter().rev().chain(std::iter::once(()).flat_map(|()| self.sorted_remnants().into_iter().rev()))
     }
 
-    pub(super) fn add(&mut self, time: i64, label: Label, happening: Happening, actor: Actor) {
-        self.push(Record { number: self.last_number() + 1, time, label, happening, actor });
+    pub(super) fn add(&mut self, time: i64, label: Label, happening: Happening, actor: Actor, acl: AccessList) {
+        self.push(Record { number: self.last_number() + 1, time, label, happening, actor, acl });
     }
 
     /// The remnants and the latest records, each oldest first.
@@ -108,7 +110,8 @@ impl History {
         }
         self.remnant_bytes += record.bytes();
         shelf.push_back(record);
-        if self.remnant_bytes > MAX_BYTES {
+        // Not just once: a member that read a snapshot which is over the limit would forget more than the others.
+        while self.remnant_bytes > MAX_BYTES {
             self.forget_quietest_shelves();
         }
     }
@@ -130,7 +133,8 @@ mod tests {
 
     fn arrive(history: &mut History, service: &str, count: usize) {
         let label = Label::of_node(&format!("/dubbo/{service}/providers/tri%3A%2F%2Fh%3A1").into(), true).unwrap();
-        (0..count).for_each(|_| history.add(0, label.clone(), Happening::Arrived, Actor::default()));
+        (0..count)
+            .for_each(|_| history.add(0, label.clone(), Happening::Arrived, Actor::default(), AccessList::default()));
     }
 
     fn numbers(history: &History) -> Vec<u64> {
@@ -148,6 +152,22 @@ mod tests {
         let (remnants, latest) = history.parts();
         let restored = History::from_parts(remnants.into_iter().cloned().collect(), latest.iter().cloned().collect());
         assert_eq!((numbers(&restored), restored.remnant_bytes), (expected, history.remnant_bytes));
+    }
+
+    #[test]
+    fn a_snapshot_holds_the_same_records_when_the_quietest_shelves_are_small() {
+        let mut history = History::default();
+        (0..100).for_each(|service| arrive(&mut history, &format!("small{service}"), 1));
+        let actor = Actor { address: None, name: Some("n".repeat(1 << 20).into()) };
+        for service in 0..130 {
+            let label = Label::of_node(&format!("/dubbo/large{service}/providers/x").into(), true).unwrap();
+            history.add(0, label, Happening::Arrived, actor.clone(), AccessList::default());
+            let (remnants, latest) = history.parts();
+            let restored =
+                History::from_parts(remnants.into_iter().cloned().collect(), latest.iter().cloned().collect());
+            assert_eq!(numbers(&restored), numbers(&history));
+        }
+        assert!(numbers(&history).len() < 130);
     }
 
     #[test]
