@@ -16,7 +16,9 @@ import harness.Resources;
 import java.io.IOException;
 import java.net.URLEncoder;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.apache.zookeeper.CreateMode;
 import org.apache.zookeeper.ZooDefs;
@@ -69,6 +71,7 @@ class OrdersTest extends Resources {
     private final List<Consumer> consumers = new ArrayList<>();
     private Fleet fleet;
     private Cluster cluster;
+    private final Map<Consumer, Integer> judgedLines = new HashMap<>();
     private int commands;
 
     @ParameterizedTest(name = "{0}")
@@ -89,12 +92,14 @@ class OrdersTest extends Resources {
         }
         awaitRound(both, both);
         assertListed(both);
-        List<List<String>> failuresAtStart = failures();
+        // Consumers start calling before there are providers.
+        takeFailures();
 
         order("disable", one);
         awaitRound(both, List.of(two));
         order("enable", one);
         awaitRound(both, both);
+        assertEquals(List.of(), takeFailures());
         // Each in turn, since Dubbo looks only at the first of its list to see whether there are weights.
         for (int heavy : both) {
             order("weight", heavy, "100000000");
@@ -102,6 +107,8 @@ class OrdersTest extends Resources {
             order("weight", heavy, "reset");
             awaitRound(both, both);
         }
+        // A new weight makes Dubbo replace the provider's invoker, even under a call that has just chosen it.
+        takeFailures().forEach(failure -> assertTrue(failure.endsWith("This invoker has been destroyed!"), failure));
 
         drain(one, two);
         relay.dropConnections();
@@ -119,7 +126,7 @@ class OrdersTest extends Resources {
         drain(two, one);
         second.kill();
         awaitRound(List.of(one), List.of(one));
-        assertEquals(failuresAtStart, failures());
+        assertEquals(List.of(), takeFailures());
 
         assertEquals(List.of("arrived", "weight set to 100000000", "weight reset", "left: drained"), history(two, "provider"));
         // One fleet is enough to wait for an expiry.
@@ -176,10 +183,14 @@ class OrdersTest extends Resources {
                 .map(line -> line.split(" {2,}")).filter(cells -> cells[2].equals(kind)).map(cells -> cells[4]).toList();
     }
 
-    private List<List<String>> failures() throws IOException {
-        List<List<String>> failures = new ArrayList<>();
+    /** The calls that have failed since the last look. */
+    private List<String> takeFailures() throws IOException {
+        List<String> failures = new ArrayList<>();
         for (Consumer consumer : consumers) {
-            failures.add(consumer.process.lines().stream().filter(line -> line.startsWith("call failed")).toList());
+            List<String> lines = consumer.process.lines();
+            lines.stream().skip(judgedLines.getOrDefault(consumer, 0))
+                    .filter(line -> line.startsWith("call failed")).forEach(failures::add);
+            judgedLines.put(consumer, lines.size());
         }
         return failures;
     }
