@@ -22,6 +22,14 @@ pub enum Error {
         /// In a multi, the place of the operation that failed; otherwise 0.
         step: usize,
     },
+    /// The tree refused a node that Dubbo 3's application-level consumers need, so the provider is not registered.
+    #[error("{path:?}: {error}; Dubbo 3 consumers need this node, and register-mode=interface does without it")]
+    ApplicationLevel {
+        /// Why.
+        error: NodeError,
+        /// The mapping, the revision node or the application's directory.
+        path: Path,
+    },
     /// The session ended before the answer came, so a write may or may not have taken effect. The session's
     /// ephemeral nodes are gone. Later calls use a new session.
     #[error("the session expired")]
@@ -44,6 +52,14 @@ pub enum Error {
     /// The registry handle has too many subscriptions and monitors.
     #[error("one connection carries at most {MAX_FEEDS} subscriptions")]
     TooManySubscriptions,
+    /// A node's data is not what a recipe expects.
+    #[error("{path:?}: {reason}")]
+    Data {
+        /// The node.
+        path: Path,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The configuration makes no sense.
     #[error("{0}")]
     Config(String),
@@ -62,7 +78,7 @@ impl Error {
     /// The tree's reason, if it was the tree that refused.
     pub fn node_error(&self) -> Option<NodeError> {
         match self {
-            Error::Node { error, .. } => Some(*error),
+            Error::Node { error, .. } | Error::ApplicationLevel { error, .. } => Some(*error),
             _ => None,
         }
     }

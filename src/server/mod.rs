@@ -2,15 +2,17 @@
 
 mod error;
 mod listeners;
+mod sockets;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 pub use error::ServerError;
+pub(crate) use sockets::Reservation;
 
 use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, QuicNetwork, Setup};
 use crate::ports::{self, Backend, Capacity};
@@ -39,16 +41,33 @@ pub struct Server {
     settings: Settings,
     identity: Identity,
     listeners: Listeners,
+    backend: Arc<Backend>,
 }
 
 impl Server {
     pub async fn bind(settings: Settings) -> Result<Server, ServerError> {
+        Server::bind_reserved(settings, &[]).await
+    }
+
+    /// `reserved` are the addresses of the caller's [`Reservation`]s.
+    pub(crate) async fn bind_reserved(settings: Settings, reserved: &[SocketAddr]) -> Result<Server, ServerError> {
         let listed =
             settings.cluster.as_ref().map(|list| list.0.iter().map(|(id, at)| (MemberId(*id), at.clone())).collect());
         let disk = Arc::new(OsDisk::open(&settings.data_dir).map_err(ConsensusError::from)?);
         let identity = Identity::open(disk, settings.id.map(MemberId), listed)?;
-        let listeners = Listeners::bind(&settings, &identity).await?;
-        Ok(Server { settings, identity, listeners })
+        let listeners = Listeners::bind(&settings, &identity, reserved).await?;
+        let backend = Arc::new(Backend {
+            member: OnceLock::new(),
+            registry: Arc::<Registry>::default(),
+            drain_settle_time: settings.drain_settle_time,
+            is_secured: settings.tls_ca.is_some(),
+        });
+        Ok(Server { settings, identity, listeners, backend })
+    }
+
+    /// Weak, because a member keeps its data directory locked.
+    pub(crate) fn backend(&self) -> Weak<Backend> {
+        Arc::downgrade(&self.backend)
     }
 
     pub fn id(&self) -> u64 {
@@ -77,15 +96,10 @@ impl Server {
 
     /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Server { settings, identity, mut listeners } = self;
-        let backend = Arc::new(Backend {
-            member: OnceLock::new(),
-            registry: Arc::<Registry>::default(),
-            drain_settle_time: settings.drain_settle_time,
-            is_secured: settings.tls_ca.is_some(),
-        });
+        let Server { settings, identity, mut listeners, backend } = self;
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
+        spawn(&mut tasks, listeners.tls.clone().keep_reloading());
         let capacity = Capacity::of_this_process();
         if let Some((address, listener)) = listeners.zookeeper.take() {
             spawn(
@@ -101,7 +115,7 @@ impl Server {
             );
         }
         if let Some((_, listener)) = listeners.http.take() {
-            spawn(&mut tasks, ports::http::serve(listener, capacity.http, backend.clone()));
+            spawn(&mut tasks, ports::http::serve(listener, capacity.http, &settings, &listeners.tls, backend.clone())?);
         }
 
         let mut running = None;
@@ -151,6 +165,7 @@ async fn start_member(
     let network =
         listeners.peers.clone().map(|endpoint| QuicNetwork::start(endpoint, listeners.tls.clone())).transpose()?;
     let client_address = advertised(settings, &identity, listeners.client_address);
+    let disk = identity.disk.clone();
     let setup = Setup {
         identity,
         network: network.map(|network| Arc::new(network) as Arc<dyn Network>),
@@ -167,7 +182,8 @@ async fn start_member(
         patience: PATIENCE.max(settings.heartbeat_interval * 30),
         long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
     };
-    let member = Member::new(core, consensus.clone(), limits, Profile { client_address, insecure: settings.insecure });
+    let member =
+        Member::new(core, consensus.clone(), limits, Profile { client_address, disk, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
     backend.member.get_or_init(|| member);

@@ -21,9 +21,11 @@ mod encoding;
 mod error;
 #[doc(hidden)]
 pub mod glance;
+mod instance;
 mod layout;
 mod matching;
 pub mod rules;
+mod secrets;
 mod syntax;
 mod url;
 
@@ -32,6 +34,8 @@ pub use application::{Export, Instance, InstanceNode, mapped_applications};
 pub use builder::{UrlBuilder, normal_address};
 pub(crate) use encoding::decode_bytes;
 pub use error::UrlError;
+pub(crate) use instance::{OwnInstance, Revision};
 pub use layout::{Category, Root, check_service, decode_service, encode_service, parse_directory};
 pub use matching::matches;
+pub use secrets::mask_secrets;
 pub use url::ServiceUrl;

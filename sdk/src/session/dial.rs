@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use quinn::{ClientConfig, Endpoint};
 use rand::seq::SliceRandom;
 
-use super::Link;
+use super::{Credentials, Link};
 use crate::net::{self, Certificate};
-use crate::{Config, ConnectError, Error, Result, ServerFailure, wire};
+use crate::{Config, ConnectError, Result, ServerFailure, wire};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 
@@ -23,30 +23,33 @@ pub(crate) struct Dialer {
     servers: Vec<String>,
     last_address: Option<SocketAddr>,
     quic: ClientConfig,
+    config: Config,
     loopback_only: bool,
-    credentials: Arc<[String]>,
+    pub credentials: Credentials,
     resolve: Resolver,
+}
+
+fn quic_config(config: &Config) -> Result<ClientConfig> {
+    let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
+    let certificate = config.certificate.as_ref().map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
+    let mut quic = net::client_config(wire::ALPN, authorities, certificate.as_ref())?;
+    quic.transport_config(Arc::new(net::transport(0, IDLE_TIMEOUT)));
+    Ok(quic)
 }
 
 impl Dialer {
     pub fn new(config: &Config) -> Result<Self> {
-        if !wire::credentials_fit(&config.credentials) {
-            let (count, bytes) = (wire::MAX_CREDENTIALS, wire::MAX_CREDENTIAL_BYTES);
-            return Err(Error::Config(format!("a client has at most {count} digest identities of {bytes} bytes each")));
-        }
+        let credentials = Credentials::default();
+        credentials.add(&config.credentials)?;
         let mut servers = config.servers()?;
         servers.shuffle(&mut rand::rng());
-        let authorities = config.ca.as_deref().filter(|_| !config.insecure).map(net::read_authorities).transpose()?;
-        let certificate = config.certificate.as_ref().map(|(chain, key)| Certificate::read(chain, key)).transpose()?;
-        let loopback_only = authorities.is_none() && !config.insecure;
-        let mut quic = net::client_config(wire::ALPN, authorities, certificate.as_ref())?;
-        quic.transport_config(Arc::new(net::transport(0, IDLE_TIMEOUT)));
         Ok(Dialer {
             servers,
             last_address: None,
-            quic,
-            loopback_only,
-            credentials: config.credentials.clone().into(),
+            quic: quic_config(config)?,
+            config: config.clone(),
+            loopback_only: config.ca.is_none() && !config.insecure,
+            credentials,
             resolve: |server| Box::pin(net::resolve(server)),
         })
     }
@@ -57,6 +60,12 @@ impl Dialer {
 
     /// Tries each server once, and tells `failed` of each failure as it happens.
     pub async fn dial(&mut self, failed: impl Fn(ServerFailure)) -> Option<Link> {
+        // Certificates are renewed under running programs.
+        match self.last_address.map(|_| quic_config(&self.config)) {
+            Some(Ok(renewed)) => self.quic = renewed,
+            Some(Err(error)) => tracing::warn!(%error, "keeping the certificates as they were"),
+            None => {}
+        }
         let attempt = async |server: &String| {
             self.dial_server(server).await.map_err(|reason| failed(ServerFailure { server: server.clone(), reason }))
         };
