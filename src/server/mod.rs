@@ -186,6 +186,7 @@ async fn start_member(
         Member::new(core, consensus.clone(), limits, Profile { client_address, disk, insecure: settings.insecure });
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
+    spawn(tasks, backend.registry.clone().share_calls(member.clone()));
     backend.member.get_or_init(|| member);
     Ok(consensus)
 }

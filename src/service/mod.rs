@@ -18,6 +18,7 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use parking_lot::Mutex;
 use rollcall_sdk::model::{ClusterId, Password, Path, SessionId, Zxid};
 use rollcall_sdk::wire::Refusal;
@@ -32,6 +33,7 @@ pub use request::{Finding, Query, Request};
 use crate::consensus::{Consensus, Question};
 use crate::state::{Attachment, Caller, Command, Holder, Session, State};
 use crate::storage::{Disk, Space};
+use connection::Connection;
 
 pub struct Limits {
     pub min_session_timeout: Duration,
@@ -119,14 +121,21 @@ impl Member {
     /// changes up to `zxid`.
     pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, Awareness)> {
         let core = self.core.lock();
-        let has_watches = !core.watches.is_empty();
-        let watchers = core.connections.iter().filter(|(attachment, connection)| {
-            directories.iter().any(|directory| {
-                connection.listed.contains_key(directory)
-                    || (has_watches && core.watches.follows_children(**attachment, directory))
-            })
-        });
-        watchers.map(|(_, connection)| (connection.session, connection.awareness(directories, zxid))).collect()
+        let follows = |connection: &&Connection| directories.iter().any(|path| connection.follows(path, &core.watches));
+        let watchers = core.connections.values().filter(follows);
+        watchers.map(|connection| (connection.session, connection.awareness(directories, zxid))).collect()
+    }
+
+    /// Whether the session is on this member, and follows the directory by watches.
+    pub fn follows_by_watches(&self, session: SessionId, directory: &Path) -> bool {
+        let core = self.core.lock();
+        let connection = core.state.session(session).and_then(|known| core.connections.get(&known.holder.attachment));
+        connection.is_some_and(|connection| connection.follows(directory, &core.watches))
+    }
+
+    /// The sessions on this member, each with the zxid up to which it has been told of changes.
+    pub fn told_through(&self) -> AHashMap<SessionId, Zxid> {
+        self.core.lock().connections.values().map(|connection| (connection.session, connection.told_through)).collect()
     }
 
     pub fn limits(&self) -> &Limits {

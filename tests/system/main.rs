@@ -31,6 +31,7 @@ mod security;
 mod sessions;
 mod shell;
 mod shop;
+mod statistics;
 mod support;
 mod tree;
 mod watches;
