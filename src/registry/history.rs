@@ -15,7 +15,7 @@ use crate::state::{Caller, Label, Record, Shelf};
 type Place = Option<(String, Shelf)>;
 
 impl Catalog {
-    /// Leaves out the events of directories that the caller may not read.
+    /// Leaves out the events of directories that the caller may not read now, or could not read at the time.
     pub fn history(&self, root: &Root, query: &HistoryQuery, caller: &Caller) -> Vec<HistoryEvent> {
         let applications = query.service.as_ref().map(|service| self.applications(root, service));
         let wanted_place = |label: &Label| -> Option<Place> {
@@ -45,6 +45,7 @@ impl Catalog {
         let events = records
             .take_while(|record| Some(record.number) > query.after)
             .take_while(|record| query.since.is_none_or(|since| time_of(record) >= since))
+            .filter(|record| caller.may(Permissions::READ, &record.acl))
             .filter_map(|record| {
                 let place =
                     places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;

@@ -26,6 +26,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
 pub use attached::Attached;
+pub use connection::Awareness;
 pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
@@ -116,13 +117,13 @@ impl Member {
         look(&self.core.lock().state)
     }
 
-    /// The sessions on this member that follow any of these directories by watches, and whether each has been told of
-    /// all changes up to `zxid`.
-    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, bool)> {
+    /// The sessions on this member that follow any of these directories by watches, and what each has learnt of the
+    /// changes up to `zxid`.
+    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, Awareness)> {
         let core = self.core.lock();
         let follows = |connection: &&Connection| directories.iter().any(|path| connection.follows(path, &core.watches));
         let watchers = core.connections.values().filter(follows);
-        watchers.map(|connection| (connection.session, connection.told_through >= zxid)).collect()
+        watchers.map(|connection| (connection.session, connection.awareness(directories, zxid))).collect()
     }
 
     /// Whether the session is on this member, and follows the directory by watches.

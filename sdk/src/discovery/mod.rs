@@ -3,6 +3,7 @@
 mod announcement;
 mod balance;
 mod cache;
+mod census;
 mod changes;
 mod consumer;
 mod drain;
