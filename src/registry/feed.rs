@@ -167,7 +167,7 @@ impl Feed {
                 let providers = (!unchanged).then(|| source.journal.delta(path, node.map(Node::children), since));
                 derived
                     .iter()
-                    .filter_map(|list| source.derived(list, derived_since))
+                    .filter_map(|list| source.derived(list, since, derived_since.is_some()))
                     .chain(providers.flatten())
                     .collect()
             }
@@ -216,7 +216,7 @@ impl Source<'_> {
     ) -> Vec<Arc<SharedDelta>> {
         let delta = |(path, list)| match list {
             List::Side(_) => self.side(&path, since),
-            _ => self.derived(&path, derived_since),
+            _ => self.derived(&path, since, derived_since.is_some()),
         };
         lists.filter_map(delta).collect()
     }
@@ -232,12 +232,14 @@ impl Source<'_> {
         }
     }
 
-    fn derived(&mut self, path: &Path, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
-        let has_news = |since| self.journal.has_changed_after(path, since);
-        since.map_or_else(|| self.derived.entries(path).is_some(), has_news).then_some(())?;
+    /// Unless the subscriber `has_ours`, what it knows as of `since` may be what another member derived.
+    fn derived(&mut self, path: &Path, since: Option<Zxid>, has_ours: bool) -> Option<Arc<SharedDelta>> {
+        let has_changed = since.is_some_and(|since| self.journal.has_changed_after(path, since));
+        (has_changed || (!has_ours && self.derived.entries(path).is_some())).then_some(())?;
         match self.derived.censored(path, self.caller) {
             Some(readable) => SharedDelta::new(path, Contents::Whole(readable), Vec::new()),
-            None => self.journal.delta(path, self.derived.entries(path), since),
+            None if has_changed && !has_ours => self.journal.explained(path, self.derived.entries(path)),
+            None => self.journal.delta(path, self.derived.entries(path), since.filter(|_| has_ours)),
         }
     }
 }

@@ -210,15 +210,28 @@ impl Journal {
 
     /// What takes a subscriber who knows the directory as of `since` to the present; none if it is there already.
     pub fn delta(&mut self, path: &Path, entries: Option<&Children>, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
+        let key = match since {
+            Some(since) if !self.has_break_after(path, since) => {
+                let records = &self.directories.get(path)?.records;
+                DeltaKey::From(records.get(records.partition_point(|(zxid, _)| *zxid <= since))?.0)
+            }
+            _ => DeltaKey::Whole { with_causes: since.is_some() },
+        };
+        self.shared(path, entries, key)
+    }
+
+    /// The whole list, and why entries have left it of late.
+    pub fn explained(&mut self, path: &Path, entries: Option<&Children>) -> Option<Arc<SharedDelta>> {
+        self.shared(path, entries, DeltaKey::Whole { with_causes: true })
+    }
+
+    fn shared(&mut self, path: &Path, entries: Option<&Children>, key: DeltaKey) -> Option<Arc<SharedDelta>> {
         let no_records = VecDeque::new();
         let records = self.directories.get(path).map_or(&no_records, |directory| &directory.records);
-        let (key, first) = match since {
-            Some(since) if !self.has_break_after(path, since) => {
-                let first = records.partition_point(|(zxid, _)| *zxid <= since);
-                (DeltaKey::From(records.get(first)?.0), first)
-            }
-            Some(_) => (DeltaKey::Whole { with_causes: true }, records.len().saturating_sub(EXPLAINED_CHANGES)),
-            None => (DeltaKey::Whole { with_causes: false }, records.len()),
+        let first = match key {
+            DeltaKey::From(first) => records.partition_point(|(zxid, _)| *zxid < first),
+            DeltaKey::Whole { with_causes: true } => records.len().saturating_sub(EXPLAINED_CHANGES),
+            DeltaKey::Whole { with_causes: false } => records.len(),
         };
         if let Some(shared) = self.directories.get(path).and_then(|directory| directory.in_use.get(&key)?.upgrade()) {
             return Some(shared);

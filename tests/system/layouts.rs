@@ -154,3 +154,22 @@ async fn another_root_is_a_registry_of_its_own() {
     assert!(output(client(&cluster, "services --root staging")).await.contains("com.acme.Stock  1          1 "));
     assert_eq!(monitor.next().await.unwrap().added.len(), 2, "one provider and one consumer");
 }
+
+#[tokio::test]
+async fn instances_that_expire_while_a_consumer_is_away_are_still_protected() {
+    let cluster = Cluster::start_brief(1).await;
+    let (java_routes, own_routes, observer) =
+        (Routes::to(&cluster).await, Routes::to(&cluster).await, cluster.client().await);
+    let java = java_routes.brief_client().await;
+    put(&java, &format!("/dubbo/mapping/{STOCK}"), "stock").await;
+    add_instance(&java, 1, "local").await;
+    let away = Registry::from(own_routes.brief_client().await);
+    let list = away.subscribe(STOCK).await.unwrap();
+    assert_eq!(list.providers().len(), 1);
+    java_routes.cut();
+    own_routes.cut();
+    until_gone(&observer, &instance_node(1)).await;
+    until("the consumer to lose its stream", || list.is_stale()).await;
+    own_routes.only(0);
+    until("a last resort", || list.providers().is_last_resort()).await;
+}
