@@ -55,8 +55,7 @@ class TripleTest extends Resources {
         mode = tested;
         String digestId = DigestAuthenticationProvider.generateDigest(CREDENTIALS);
         cluster = own(Cluster.underTest(mode.name(), Optional.of(digestId).filter(id -> mode == Mode.DIGEST)));
-        // Dubbo reads a list and then sleeps this long, so the second of two quick changes waits twice. At its default
-        // of five seconds that outlasts a drain's settle time.
+        // At its default, Dubbo would sleep five seconds after each change to the list.
         String registry = DubboJvm.registry(cluster.members(), mode == Mode.DIGEST) + "&delay-notification=500";
         Child provider = java("provider", "tripleapp.Provider", registry, String.valueOf(Ports.free()));
         consumer = java("consumer", "tripleapp.Consumer", registry);
