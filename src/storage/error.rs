@@ -13,7 +13,12 @@ pub enum StorageError {
     Locked { path: PathBuf },
     #[error("{path} has storage format {found}, but this version of Rollcall reads only format {FORMAT_VERSION}")]
     UnsupportedVersion { path: PathBuf, found: u32 },
-    #[error("{path} is damaged: {problem}; restore the data directory from a backup or a copy, never edit it")]
+    #[error("{path} is not empty: it holds {file}; restore into a new directory, or move this one away")]
+    NotEmpty { path: PathBuf, file: String },
+    #[error(
+        "{path} is damaged: {problem}; never edit it: replace this member if the others have a quorum, or else \
+         make a new cluster from a backup with `rollcall restore`"
+    )]
     Damaged { path: PathBuf, problem: String },
     #[error("the snapshot received as {path} is damaged: {problem}; fetch it again, or use another copy")]
     BadSnapshotReceived { path: PathBuf, problem: String },
@@ -24,6 +29,7 @@ impl From<StorageError> for io::Error {
         let kind = match &error {
             StorageError::Io { cause, .. } => cause.kind(),
             StorageError::Locked { .. } => io::ErrorKind::ResourceBusy,
+            StorageError::NotEmpty { .. } => io::ErrorKind::DirectoryNotEmpty,
             StorageError::UnsupportedVersion { .. }
             | StorageError::Damaged { .. }
             | StorageError::BadSnapshotReceived { .. } => io::ErrorKind::InvalidData,

@@ -10,6 +10,8 @@ mod log;
 mod memory_disk;
 mod names;
 mod os_disk;
+mod read_only_disk;
+mod seed;
 mod snapshot;
 
 pub use disk::{Disk, DiskFile, Space, unblock};
@@ -19,4 +21,6 @@ pub use format::FORMAT_VERSION;
 pub use log::{Done, Log};
 pub use names::holds_history;
 pub use os_disk::OsDisk;
+pub use read_only_disk::ReadOnlyDisk;
+pub use seed::{discard_seed, read_seed, write_seed};
 pub use snapshot::{IncomingSnapshot, SnapshotFile, Snapshots};

@@ -6,6 +6,8 @@ use super::{Disk, StorageError, file};
 pub const LOG_HEAD: &str = "log-head";
 /// A segment until its header is durable, so that no crash can tear the header of a numbered one.
 pub const DRAFT_SEGMENT: &str = "log-next.tmp";
+/// What `rollcall restore` leaves, until the cluster is founded.
+pub const SEED: &str = "seed";
 /// Numbered in sequence from 1.
 pub const SEGMENTS: Series = Series("log-");
 /// Numbered by log index.

@@ -21,12 +21,17 @@ pub struct OsDisk {
 impl OsDisk {
     /// Creates the directory if need be, and locks it. Call this inside a tokio runtime.
     pub fn open(path: &Path) -> Result<OsDisk, StorageError> {
+        let created = std::path::absolute(path).and_then(|absolute| create_durably(&absolute));
+        created.map_err(|cause| StorageError::Io { action: "create the data directory", path: path.into(), cause })?;
+        OsDisk::lock(path, File::try_lock)
+    }
+
+    pub(super) fn lock(path: &Path, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<OsDisk, StorageError> {
         let failed = |action, cause| StorageError::Io { action, path: path.to_owned(), cause };
         let runtime = Handle::try_current().map_err(|cause| failed("open", io::Error::other(cause)))?;
         let absolute = std::path::absolute(path).map_err(|cause| failed("find the data directory", cause))?;
-        create_durably(&absolute).map_err(|cause| failed("create the data directory", cause))?;
         let directory = File::open(&absolute).map_err(|cause| failed("open the data directory", cause))?;
-        match directory.try_lock() {
+        match try_lock(&directory) {
             Ok(()) => Ok(OsDisk { path: absolute, directory, runtime }),
             Err(TryLockError::WouldBlock) => Err(StorageError::Locked { path: absolute }),
             Err(TryLockError::Error(cause)) => Err(failed("lock the data directory", cause)),
@@ -86,7 +91,7 @@ impl Disk for OsDisk {
     }
 }
 
-struct OsFile(File);
+pub(super) struct OsFile(pub File);
 
 impl DiskFile for OsFile {
     fn size(&self) -> io::Result<u64> {

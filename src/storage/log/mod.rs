@@ -15,6 +15,7 @@ mod writer;
 
 use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -90,6 +91,11 @@ impl Log {
     /// Whether opening cut off a last record. If damage rather than a crash spoiled it, it may have been acknowledged.
     pub fn dropped_tail(&self) -> bool {
         self.shared.dropped_tail
+    }
+
+    /// None until the first write.
+    pub fn newest_segment(&self) -> Option<PathBuf> {
+        self.shared.state.lock().stored.files.values().next_back().map(|file| file.path())
     }
 
     /// Adds entries with consecutive indexes, which follow the last entry or, in an empty log, lie anywhere above the

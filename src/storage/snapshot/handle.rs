@@ -96,7 +96,7 @@ impl SnapshotFile {
         self.read_contents(|_| Ok(()))
     }
 
-    pub(super) fn file(&self) -> &NamedFile {
+    pub(in crate::storage) fn file(&self) -> &NamedFile {
         self.loaded.backing.file()
     }
 }

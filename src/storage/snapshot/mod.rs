@@ -38,7 +38,7 @@ impl Snapshots {
     pub fn open(disk: Arc<dyn Disk>) -> Result<Snapshots, StorageError> {
         let mut older = SNAPSHOTS.list(&*disk)?;
         let index = older.pop();
-        let current = index.map(|index| open_published(&disk, index)).transpose()?;
+        let current = index.map(|index| open_published(&disk, &SNAPSHOTS.name(index))).transpose()?;
         if let Some(current) = current.as_ref().filter(|_| !older.is_empty()) {
             // An older snapshot could be the only sound one.
             current.verify()?;
@@ -84,8 +84,8 @@ impl Snapshots {
     }
 }
 
-fn open_published(disk: &Arc<dyn Disk>, index: u64) -> Result<SnapshotFile, StorageError> {
-    let file = NamedFile::open(&**disk, &SNAPSHOTS.name(index))?;
+pub(super) fn open_published(disk: &Arc<dyn Disk>, name: &str) -> Result<SnapshotFile, StorageError> {
+    let file = NamedFile::open(&**disk, name)?;
     // Its publisher may have been killed before the rename was durable.
     file::sync_directory(&**disk)?;
     SnapshotFile::load(Backing::new(disk, file))
