@@ -34,6 +34,11 @@ pub enum ConsensusError {
         "member {member} at {address} was started differently ({difference}); give every member the same --cluster and its own --id"
     )]
     Disagreement { member: MemberId, address: String, difference: String },
+    #[error(
+        "cannot found a cluster with member {member}: {difference}; restore the same backup into an empty data \
+         directory for every member"
+    )]
+    OtherSeed { member: MemberId, difference: &'static str },
     #[error("consensus has stopped: {0}")]
     Stopped(String),
 }

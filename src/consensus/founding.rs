@@ -56,6 +56,10 @@ pub(super) async fn found(identity: &Identity, peers: &Peers) -> Result<Roster, 
                     let list: Vec<_> = other.addresses.iter().map(|(id, address)| format!("{id}={address}")).collect();
                     return Err(disagreement(format!("it has --cluster {}", list.join(","))));
                 }
+                Ok(other) if other.seed != identity.seed => {
+                    let difference = super::seed::difference(identity.seed.as_deref(), other.seed.as_deref());
+                    return Err(ConsensusError::OtherSeed { member, difference });
+                }
                 Ok(other) => drop(seats.insert(member, Seat { address: Some(address.into()), disk: other.disk })),
             }
         }

@@ -11,7 +11,7 @@ use super::types::{DiskId, Seat};
 use super::{ConsensusError, MemberId};
 use crate::storage::{self, Disk};
 
-const DOCUMENT: &str = "identity";
+pub(super) const DOCUMENT: &str = "identity";
 
 /// Each member's address for other members.
 pub type Addresses = BTreeMap<MemberId, String>;
@@ -56,6 +56,8 @@ pub struct Identity {
     pub(super) record: Record,
     /// Empty in a cluster of one.
     pub(super) addresses: Addresses,
+    /// The checksum of the backup from which it is to found its cluster.
+    pub(super) seed: Option<Vec<u8>>,
 }
 
 impl Identity {
@@ -99,7 +101,8 @@ impl Identity {
             }
             (stored, listed) => listed.or(stored).unwrap_or_default(),
         };
-        Ok(Identity { disk, record, addresses })
+        let seed = storage::read_seed(&disk)?.map(|seed| seed.meta().into());
+        Ok(Identity { disk, record, addresses, seed })
     }
 
     pub fn member(&self) -> MemberId {

@@ -12,9 +12,11 @@ mod network;
 mod outbound;
 mod peers;
 mod quic;
+mod seed;
 mod start;
 #[cfg(test)]
 mod storage_suite;
+mod survey;
 mod types;
 
 use std::sync::Arc;
@@ -34,6 +36,7 @@ pub use machine::Replica;
 pub use network::Network;
 pub use quic::{PEER_ALPN, QuicNetwork};
 pub use start::Setup;
+pub use survey::{Survey, survey};
 pub use types::{LogIndex, MemberId, Term};
 
 use futures_util::StreamExt;

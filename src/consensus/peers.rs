@@ -52,6 +52,7 @@ pub(super) struct Introduction {
     pub disk: DiskId,
     pub addresses: Addresses,
     pub roster: Option<Roster>,
+    pub seed: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
@@ -92,6 +93,7 @@ pub(super) struct Peers {
     member: MemberId,
     disk: DiskId,
     addresses: Addresses,
+    seed: Option<Vec<u8>>,
     /// Set once it is on disk.
     pub roster: OnceLock<Roster>,
 }
@@ -100,7 +102,8 @@ impl Peers {
     pub fn new(identity: &Identity, network: Option<Arc<dyn Network>>) -> Self {
         let record = &identity.record;
         let roster = record.roster.clone().map_or_else(OnceLock::new, OnceLock::from);
-        Peers { network, member: record.member, disk: record.disk, addresses: identity.addresses.clone(), roster }
+        let seed = identity.seed.clone();
+        Peers { network, member: record.member, disk: record.disk, addresses: identity.addresses.clone(), seed, roster }
     }
 
     pub fn own_id(&self) -> MemberId {
@@ -122,7 +125,8 @@ impl Peers {
 
     pub fn introduction(&self) -> Introduction {
         let Peers { member, disk, .. } = *self;
-        Introduction { member, disk, addresses: self.addresses.clone(), roster: self.roster.get().cloned() }
+        let seed = self.seed.clone();
+        Introduction { member, disk, addresses: self.addresses.clone(), roster: self.roster.get().cloned(), seed }
     }
 
     /// Whether the greeting is meant for this member, and comes from a recorded disk of this cluster.

@@ -60,8 +60,9 @@ impl Consensus {
             }
         };
 
-        let source = disk.clone();
+        let (source, seats) = (disk.clone(), roster.seats.clone());
         let open = move || {
+            super::seed::plant(&source, &seats)?;
             Ok::<_, ConsensusError>((Log::open(source.clone())?, Machine::open(source, replica, snapshot_after)?))
         };
         let (log, machine) = storage::unblock(&disk, open).await.map_err(ConsensusError::stopped)??;
