@@ -1,7 +1,9 @@
 //! The Rollcall server. [`Server`] runs one member; `docs/architecture.md` explains the layers.
 //!
-//! Imports point one way: `cli`, `server`, `ports`, `monitor`, `registry`, `service`, `consensus`, `storage`, `state`.
+//! Imports point one way: `cli`, `server`, `ports`, `backup`, `monitor`, `registry`, `service`, `consensus`, `storage`,
+//! `state`.
 
+mod backup;
 pub mod cli;
 mod consensus;
 pub mod embedded;

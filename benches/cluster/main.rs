@@ -4,6 +4,7 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
+mod backup;
 mod failover;
 mod fan_out;
 mod reads;
@@ -37,6 +38,7 @@ async fn main() {
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
         ("recipes", recipes::run().boxed_local()),
+        ("backup", backup::run(1_000_000).boxed_local()),
         ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
         ("leader-killed", failover::run(Signal::KILL).boxed_local()),
         ("leader-frozen", failover::run(Signal::STOP).boxed_local()),

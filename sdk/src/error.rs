@@ -46,6 +46,9 @@ pub enum Error {
     /// An operator's order or question failed.
     #[error(transparent)]
     Order(#[from] OrderError),
+    /// No member gave a backup.
+    #[error(transparent)]
+    Backup(#[from] crate::BackupError),
     /// The request was not sent.
     #[error("the request takes {0} bytes, and the limit is {MAX_REQUEST_BYTES}")]
     TooLarge(usize),

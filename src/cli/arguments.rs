@@ -87,6 +87,9 @@ pub enum ClientCommand {
     /// Look at the cluster itself
     #[command(subcommand)]
     Cluster(ClusterCommand),
+    Backup(super::backup::BackupArgs),
+    Restore(super::restore::RestoreArgs),
+    Inspect(super::inspect::InspectArgs),
     /// Work on the tree with zkCli's verbs, from a terminal or from a script on standard input
     Shell {
         #[command(flatten)]
@@ -179,9 +182,9 @@ fn completions(shell: clap_complete::Shell) -> Invocation {
 
 fn command() -> clap::Command {
     let command = Arguments::command();
-    // `cert` connects to nothing, so its help leaves out the client options.
+    // These connect to nothing, so their help leaves out the client options.
     let hidden: Vec<_> = command.get_arguments().map(|option| option.clone().hide(true)).collect();
-    command.mut_subcommand("cert", |cert| cert.args(hidden))
+    ["cert", "restore", "inspect"].iter().fold(command, |all, name| all.mut_subcommand(name, |one| one.args(&hidden)))
 }
 
 #[cfg(test)]

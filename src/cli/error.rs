@@ -36,6 +36,8 @@ pub enum CliError {
     #[error(transparent)]
     Certificate(#[from] CertificateError),
     #[error(transparent)]
+    Backup(#[from] crate::backup::BackupFault),
+    #[error(transparent)]
     Server(#[from] ServerError),
     #[error("{0}{hint}", hint = hint(.0))]
     Client(#[from] SdkError),

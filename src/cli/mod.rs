@@ -1,12 +1,14 @@
 //! The `rollcall` command.
 
 mod arguments;
+mod backup;
 mod catalog;
 mod cert;
 mod connection;
 mod error;
 mod events;
 mod history;
+mod inspect;
 mod listings;
 mod lock;
 mod logs;
@@ -16,6 +18,7 @@ mod output;
 mod program;
 mod record;
 mod register;
+mod restore;
 mod serve;
 mod shell;
 mod signals;
@@ -78,6 +81,9 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Order(command) => return orders::run(config, command).await,
         ClientCommand::Token(command) => token::run(config, command).await,
         ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+        ClientCommand::Backup(arguments) => backup::run(config, arguments).await,
+        ClientCommand::Restore(arguments) => restore::run(arguments).await,
+        ClientCommand::Inspect(arguments) => inspect::run(arguments).await,
         ClientCommand::Shell { format } => shell::run(config, format.json).await,
         ClientCommand::Tree(verb) => tree::run(config, *verb).await,
     }?;

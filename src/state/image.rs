@@ -20,27 +20,46 @@ struct Header {
     governed: OrdSet<Target>,
     expiry_paused_until: Option<i64>,
     tokens: OrdMap<TokenHash, Token>,
+    is_seed: bool,
 }
 
 impl State {
     /// Equal states give equal bytes.
     pub fn write_image(&self, output: &mut dyn Write) -> io::Result<()> {
+        self.write_image_of(self.tree.len(), self.tree.walk("/"), output)
+    }
+
+    pub(super) fn write_image_of<'a>(
+        &self,
+        nodes: usize,
+        mut walk: impl Iterator<Item = (&'a Path, &'a Node)>,
+        output: &mut dyn Write,
+    ) -> io::Result<()> {
         let mut sessions: Vec<_> = self.sessions().collect();
         sessions.sort_unstable_by_key(|(id, _)| *id);
-        let State { zxid, time, governed, expiry_paused_until, tokens, .. } = self.clone();
-        let (session_count, nodes) = (sessions.len(), self.tree.len());
-        write(output, &Header { zxid, time, sessions: session_count, nodes, governed, expiry_paused_until, tokens })?;
+        let State { zxid, time, governed, expiry_paused_until, tokens, is_seed, .. } = self.clone();
+        let header =
+            Header { zxid, time, sessions: sessions.len(), nodes, governed, expiry_paused_until, tokens, is_seed };
+        write(output, &header)?;
         sessions.iter().try_for_each(|session| write(output, session))?;
-        self.tree.walk("/").try_for_each(|node| write(output, &node))?;
+        walk.try_for_each(|node| write(output, &node))?;
         write(output, &self.history.parts())
     }
 
     pub fn read_image(input: &mut dyn Read) -> io::Result<State> {
         let mut input = rmp_serde::Deserializer::new(input);
         let header: Header = read(&mut input)?;
-        let Header { zxid, time, governed, expiry_paused_until, tokens, .. } = header;
-        let mut state =
-            State { zxid, time, tree: Tree::empty(), governed, expiry_paused_until, tokens, ..State::default() };
+        let Header { zxid, time, governed, expiry_paused_until, tokens, is_seed, .. } = header;
+        let mut state = State {
+            zxid,
+            time,
+            tree: Tree::empty(),
+            governed,
+            expiry_paused_until,
+            tokens,
+            is_seed,
+            ..State::default()
+        };
         for _ in 0..header.sessions {
             let (id, session): (SessionId, Session) = read(&mut input)?;
             state.sessions.insert(id, Arc::new(session));

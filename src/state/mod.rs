@@ -4,6 +4,7 @@
 //! in the same order, so no command may panic or depend on the order of a hash table.
 
 mod access;
+mod backup;
 mod command;
 mod governance;
 mod history;
@@ -44,6 +45,8 @@ pub struct State {
     governed: imbl::OrdSet<Target>,
     expiry_paused_until: Option<i64>,
     tokens: imbl::OrdMap<TokenHash, Token>,
+    /// It comes from a backup, and has had no command since.
+    is_seed: bool,
 }
 
 impl State {
@@ -72,9 +75,12 @@ impl State {
     /// Returns none for a command that is a repeat, has been overtaken, or no longer applies.
     pub fn apply(&mut self, time: i64, command: Command, changes: &mut Vec<Change>) -> Option<Effect> {
         self.time = self.time.max(time);
-        if self.zxid == Zxid(0) {
-            // Starting from the clock keeps zxids rising from a wiped cluster to its successor.
-            self.zxid = Zxid(self.time.unsigned_abs().saturating_mul(1000));
+        if self.zxid == Zxid(0) || self.is_seed {
+            // Starting from the clock keeps zxids rising from a wiped or lost cluster to its successor.
+            self.zxid = self.zxid.max(Zxid(self.time.unsigned_abs().saturating_mul(1000)));
+        }
+        if std::mem::take(&mut self.is_seed) {
+            self.history.add(self.time, Label::default(), Happening::Restored, Actor::default());
         }
         self.zxid.0 += 1;
         match command {

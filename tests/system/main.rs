@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod applications;
+mod backup;
 mod balancing;
 mod cli;
 mod cli_failures;

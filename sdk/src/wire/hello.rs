@@ -32,6 +32,8 @@ pub enum Purpose {
     History(crate::dubbo::Root, super::HistoryQuery),
     /// Answered with nothing, and then with a `Result` of a list of [`Token`](super::Token)s.
     Tokens,
+    /// Answered with nothing, then with a `Result` of a [`BackupSummary`](super::BackupSummary), and then the file.
+    Backup { allow_stale: bool },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -103,6 +103,8 @@ pub enum Happening {
     TokenIssued(TokenRole),
     /// It was revoked.
     TokenRevoked,
+    /// The cluster was founded from a backup. Earlier events are those of the cluster that it was taken from.
+    Restored,
 }
 
 impl Happening {
@@ -127,6 +129,7 @@ impl fmt::Display for Happening {
             Happening::ExpiryResumed => f.write_str("expiry resumed"),
             Happening::TokenIssued(role) => write!(f, "{role}'s token issued"),
             Happening::TokenRevoked => f.write_str("token revoked"),
+            Happening::Restored => f.write_str("restored from a backup"),
         }
     }
 }

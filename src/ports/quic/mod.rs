@@ -1,5 +1,6 @@
 //! The native port, which the SDK and the command line use.
 
+mod backup;
 mod drain;
 mod feeds;
 mod operator;
@@ -120,6 +121,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
         Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
         Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
+        Purpose::Backup { allow_stale } => backup::serve(stream, &backend, member, caller, allow_stale).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

@@ -1,6 +1,7 @@
 //! A state machine to try commands on, and short ways to write operations.
 
 mod access;
+mod backup;
 mod multi;
 mod nodes;
 mod random;
