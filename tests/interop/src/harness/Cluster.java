@@ -128,6 +128,25 @@ public abstract class Cluster implements AutoCloseable {
         leader();
     }
 
+    /** Kills every member, and founds a new cluster from a backup at the same addresses. */
+    public void restore(Path backup) throws IOException {
+        close();
+        for (Member member : members) {
+            String name = "restored" + member.id();
+            Path data = directory.resolve(name);
+            rollcall("restore" + member.id(), "restore", backup.toString(), "--data-dir", data.toString());
+            running.put(member, new Child(directory.resolve(name + ".log"), command(member, data)));
+        }
+        leader();
+    }
+
+    /** Runs a command of the Rollcall under test, which must succeed. */
+    public void rollcall(String log, String... arguments) throws IOException {
+        List<String> command = new ArrayList<>(List.of(System.getProperty("interop.server")));
+        command.addAll(List.of(arguments));
+        new Child(directory.resolve(log + ".log"), command).awaitSuccess();
+    }
+
     private static List<String> srvr(Member member) throws IOException {
         try (Socket socket = new Socket(HOST, member.port())) {
             socket.setSoTimeout(2_000);
