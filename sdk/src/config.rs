@@ -25,6 +25,7 @@ pub struct Config {
     pub(crate) ca: Option<PathBuf>,
     pub(crate) certificate: Option<(PathBuf, PathBuf)>,
     pub(crate) insecure: bool,
+    pub(crate) keeps_to_list: bool,
     pub(crate) credentials: Vec<String>,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) root: Root,
@@ -41,6 +42,7 @@ impl Config {
             ca: None,
             certificate: None,
             insecure: false,
+            keeps_to_list: false,
             credentials: Vec::new(),
             cache_dir: None,
             root: Root::default(),
@@ -49,8 +51,8 @@ impl Config {
     }
 
     /// Reads `ROLLCALL_SERVERS` (default `127.0.0.1:7181`), `ROLLCALL_TLS_CA`, `ROLLCALL_TLS_CERT`,
-    /// `ROLLCALL_TLS_KEY`, `ROLLCALL_INSECURE`, `ROLLCALL_DIGEST` (`user:password`), `ROLLCALL_ROOT` and
-    /// `ROLLCALL_CACHE_DIR`. An empty variable counts as unset.
+    /// `ROLLCALL_TLS_KEY`, `ROLLCALL_INSECURE`, `ROLLCALL_DIGEST` (`user:password`), `ROLLCALL_ROOT`,
+    /// `ROLLCALL_CACHE_DIR` and `ROLLCALL_KEEP_TO_LIST`. An empty variable counts as unset.
     pub fn from_env() -> Result<Self> {
         Self::from_variables(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }
@@ -67,11 +69,12 @@ impl Config {
             (None, None) => None,
             _ => return Err(invalid("a certificate and its key go together (ROLLCALL_TLS_CERT, ROLLCALL_TLS_KEY)")),
         };
-        config.insecure = match variable("ROLLCALL_INSECURE").map(|value| value.to_lowercase()).as_deref() {
-            None | Some("0" | "false" | "no" | "off") => false,
-            Some("1" | "true" | "yes" | "on") => true,
-            Some(other) => return Err(invalid(format!("ROLLCALL_INSECURE is {other:?}; use true or false"))),
+        let switch = |name| match variable(name).map(|value| value.to_lowercase()).as_deref() {
+            None | Some("0" | "false" | "no" | "off") => Ok(false),
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            Some(other) => Err(invalid(format!("{name} is {other:?}; use true or false"))),
         };
+        (config.insecure, config.keeps_to_list) = (switch("ROLLCALL_INSECURE")?, switch("ROLLCALL_KEEP_TO_LIST")?);
         match variable("ROLLCALL_DIGEST").as_deref().map(|digest| digest.split_once(':')) {
             None => Ok(config),
             Some(Some((user, password))) => Ok(config.digest(user, password)),
@@ -106,6 +109,12 @@ impl Config {
     /// Believes any server, on any address. Only for trying Rollcall out.
     pub fn insecure(mut self) -> Self {
         self.insecure = true;
+        self
+    }
+
+    /// Uses only the listed servers. Otherwise a client learns where the other members are, and may move to them.
+    pub fn keep_to_list(mut self) -> Self {
+        self.keeps_to_list = true;
         self
     }
 
@@ -206,9 +215,11 @@ mod tests {
             ("ROLLCALL_TLS_KEY", "c.key"),
             ("ROLLCALL_DIGEST", "ann:a:b"),
             ("ROLLCALL_INSECURE", "False"),
+            ("ROLLCALL_KEEP_TO_LIST", "yes"),
         ])
         .unwrap();
         assert_eq!(config.servers().unwrap(), ["a:1"]);
+        assert!(config.keeps_to_list);
         assert_eq!((config.ca, config.certificate), (Some("ca.pem".into()), Some(("c.pem".into(), "c.key".into()))));
         assert_eq!((config.credentials, config.insecure), (vec!["ann:a:b".into()], false));
         assert_eq!(from(&[("ROLLCALL_SERVERS", "")]).unwrap().servers().unwrap(), ["127.0.0.1:7181"]);

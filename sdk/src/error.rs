@@ -3,7 +3,7 @@ use std::fmt;
 use crate::dubbo::UrlError;
 use crate::model::{NodeError, Path};
 use crate::net::TlsError;
-use crate::wire::{MAX_FEEDS, MAX_REQUEST_BYTES, OrderError, Refusal};
+use crate::wire::{ChangeError, MAX_FEEDS, MAX_REQUEST_BYTES, OrderError, Refusal};
 
 /// The result of an SDK call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,6 +46,9 @@ pub enum Error {
     /// An operator's order or question failed.
     #[error(transparent)]
     Order(#[from] OrderError),
+    /// The cluster was not changed as asked.
+    #[error(transparent)]
+    Change(#[from] ChangeError),
     /// The request was not sent.
     #[error("the request takes {0} bytes, and the limit is {MAX_REQUEST_BYTES}")]
     TooLarge(usize),

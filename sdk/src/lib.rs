@@ -25,6 +25,7 @@
 
 #![warn(missing_docs)]
 
+mod change;
 mod config;
 pub mod discovery;
 pub mod dubbo;
@@ -41,6 +42,7 @@ pub mod tree;
 #[doc(hidden)]
 pub mod wire;
 
+pub use change::change_cluster;
 pub use config::Config;
 pub use discovery::{
     Balance, Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription,
@@ -55,6 +57,6 @@ pub use session::{ConnectionState, Notice};
 pub use status::cluster_status;
 pub use tree::Client;
 pub use wire::{
-    Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, MemberReport,
-    MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
+    Cause, ChangeError, ClusterChange, ClusterStatus, Consumer, DrainReport, Duty, Happening, HistoryEvent,
+    HistoryQuery, Measure, MemberReport, MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
 };

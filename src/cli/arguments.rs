@@ -84,9 +84,9 @@ pub enum ClientCommand {
     #[command(subcommand)]
     Token(TokenCommand),
     Lock(super::lock::LockArgs),
-    /// Look at the cluster itself
+    /// Look at the cluster itself, or change its members
     #[command(subcommand)]
-    Cluster(ClusterCommand),
+    Cluster(super::cluster::ClusterCommand),
     /// Work on the tree with zkCli's verbs, from a terminal or from a script on standard input
     Shell {
         #[command(flatten)]
@@ -94,15 +94,6 @@ pub enum ClientCommand {
     },
     #[command(flatten)]
     Tree(Box<super::tree::Verb>),
-}
-
-#[derive(Subcommand)]
-pub enum ClusterCommand {
-    /// List the members and their roles; fails if none of them serves
-    Status {
-        #[command(flatten)]
-        format: Format,
-    },
 }
 
 #[derive(Args)]

@@ -18,6 +18,10 @@ pub struct ClientOptions {
     /// UDP addresses of the cluster's members [env: ROLLCALL_SERVERS] [default: 127.0.0.1:7181]
     #[arg(long, global = true, value_name = "HOST:PORT,...", value_parser = NonEmptyStringValueParser::new())]
     servers: Option<String>,
+    /// Use only those servers, and not the other members that they name [env: ROLLCALL_KEEP_TO_LIST]
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true")]
+    keep_to_list: Option<String>,
     /// PEM certificate of the authority that vouches for the servers [env: ROLLCALL_TLS_CA]
     #[arg(long, global = true, value_name = "FILE")]
     tls_ca: Option<String>,
@@ -45,6 +49,7 @@ impl ClientOptions {
         Ok(Config::from_variables(|name| {
             let flag = match name {
                 "ROLLCALL_SERVERS" => &self.servers,
+                "ROLLCALL_KEEP_TO_LIST" => &self.keep_to_list,
                 "ROLLCALL_TLS_CA" => &self.tls_ca,
                 "ROLLCALL_TLS_CERT" => &self.tls_cert,
                 "ROLLCALL_TLS_KEY" => &self.tls_key,

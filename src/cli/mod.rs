@@ -3,6 +3,7 @@
 mod arguments;
 mod catalog;
 mod cert;
+mod cluster;
 mod connection;
 mod error;
 mod events;
@@ -19,7 +20,6 @@ mod register;
 mod serve;
 mod shell;
 mod signals;
-mod status;
 mod text;
 mod token;
 mod tree;
@@ -30,7 +30,7 @@ use std::process::ExitCode;
 
 use rollcall_sdk::Category;
 
-use arguments::{ClientCommand, ClusterCommand, Invocation};
+use arguments::{ClientCommand, Invocation};
 use connection::ClientOptions;
 use error::{CliError, Result};
 
@@ -77,7 +77,7 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::History(arguments) => history::run(config, *arguments).await,
         ClientCommand::Order(command) => return orders::run(config, command).await,
         ClientCommand::Token(command) => token::run(config, command).await,
-        ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+        ClientCommand::Cluster(command) => cluster::run(config, command).await,
         ClientCommand::Shell { format } => shell::run(config, format.json).await,
         ClientCommand::Tree(verb) => tree::run(config, *verb).await,
     }?;

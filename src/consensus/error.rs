@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use rollcall_sdk::model::ClusterId;
 
 use super::MemberId;
+use crate::state::Level;
 use crate::storage::StorageError;
 
 /// Why a member cannot start, or cannot go on.
@@ -13,21 +14,25 @@ pub enum ConsensusError {
     #[error("the data directory {} belongs to member {stored}, not to member {given}", directory.display())]
     OtherMember { directory: PathBuf, stored: MemberId, given: MemberId },
     #[error(
-        "the data directory {} belongs to {stored}, but --cluster lists {given}; use another --data-dir for a new cluster",
-        directory.display()
-    )]
-    OtherMembers { directory: PathBuf, stored: String, given: String },
-    #[error(
         "the data directory {} belongs to cluster {own}, but the other members are cluster {theirs}",
         directory.display()
     )]
     OtherCluster { directory: PathBuf, own: ClusterId, theirs: ClusterId },
     #[error(
         "cluster {cluster} knows member {member} by another disk: {} is new or was wiped, and a member that has \
-         forgotten its votes cannot take part; start it on its original data directory",
+         forgotten its votes cannot take part; to rejoin, run `rollcall cluster remove {member}`, start this server \
+         again with --join, and run `rollcall cluster add {member} {address}{flag}`",
         directory.display()
     )]
-    UnrecordedDisk { directory: PathBuf, cluster: ClusterId, member: MemberId },
+    UnrecordedDisk { directory: PathBuf, cluster: ClusterId, member: MemberId, address: String, flag: &'static str },
+    #[error(
+        "member {member} was removed from cluster {cluster}; to rejoin, empty {}, start this server with --join, and \
+         run `rollcall cluster add {member} {address}`",
+        directory.display()
+    )]
+    Removed { directory: PathBuf, cluster: ClusterId, member: MemberId, address: String },
+    #[error("this release applies commands up to level {own}, and the cluster is at level {needed}; run a later one")]
+    TooOld { own: Level, needed: Level },
     #[error("the data directory {} is incomplete or mixed up: {problem}; restore all of it from one copy", directory.display())]
     Incomplete { directory: PathBuf, problem: &'static str },
     #[error(

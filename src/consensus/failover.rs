@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use openraft::Instant as _;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::Fatal;
 use openraft::raft::TransferLeaderRequest;
 use openraft::type_config::alias::SerdeInstantOf;
+use openraft::{Instant as _, ServerState};
 use tokio::sync::watch;
 
+use super::Term;
 use super::peers::Peers;
-use super::types::{Raft, Types, Vote};
-use super::{MemberId, Term};
+use super::types::{NodeId, Raft, Types, Vote};
 
 /// Calls an election as soon as the leader's host says that its process is gone. Timers remain for a silent host.
 pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Duration) -> Result<(), Fatal<Types>> {
@@ -20,7 +20,7 @@ pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Durat
     let overdue = heartbeat + step;
     let mut mourned = None;
     loop {
-        let Some((vote, leader, silence)) = followed_leader(&raft, peers.own_id()) else {
+        let Some((vote, leader, silence)) = followed_leader(&raft) else {
             tokio::time::sleep(heartbeat).await;
             continue;
         };
@@ -34,8 +34,8 @@ pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Durat
             }
             // A transfer to the dead leader itself only ends this member's promise not to vote for another. A
             // majority must still agree in the pre-vote, so one member that is misled disturbs nobody.
-            drop(raft.handle_transfer_leader(TransferLeaderRequest::new(vote, leader.0, None)).await?);
-            let rank = peers.others().filter(|(other, _)| *other != leader && *other < peers.own_id()).count();
+            drop(raft.handle_transfer_leader(TransferLeaderRequest::new(vote, leader, None)).await?);
+            let rank = peers.membership().voters().range(..peers.own).filter(|voter| **voter != leader).count();
             tokio::time::sleep(step * rank as u32).await;
             if raft.metrics().borrow_watched().vote == vote {
                 raft.trigger().elect(true).await?;
@@ -45,41 +45,60 @@ pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Durat
     }
 }
 
-/// The vote for the leader that this member follows, that leader, and how long it has been silent.
-fn followed_leader(raft: &Raft, own: MemberId) -> Option<(Vote, MemberId, Duration)> {
+/// The vote for the leader that this member follows, that leader, and how long it has been silent. None on a
+/// member that does not vote.
+fn followed_leader(raft: &Raft) -> Option<(Vote, NodeId, Duration)> {
     let metrics = raft.metrics();
     let metrics = metrics.borrow_watched();
-    let leader = metrics.current_leader.map(MemberId).filter(|leader| *leader != own)?;
+    let leader =
+        metrics.current_leader.filter(|leader| *leader != metrics.id && metrics.state != ServerState::Learner)?;
     Some((metrics.vote, leader, metrics.last_leader_contact?.elapsed()))
 }
 
-pub(super) async fn hand_over(raft: &Raft, mut term: watch::Receiver<Option<Term>>, heartbeat: Duration) {
-    let own = MemberId(*raft.node_id());
-    let followers = answering_followers(raft, heartbeat).into_iter().flatten();
-    let best = followers.min_by_key(|follower| (follower.entries_behind, follower.silence));
-    let Some(Follower { id: successor, .. }) = best else { return };
-    tracing::info!("handing leadership to member {successor}");
+/// For a member that is about to stop.
+pub(super) async fn hand_over(raft: &Raft, term: watch::Receiver<Option<Term>>, heartbeat: Duration) {
+    let Some(successor) = successors(raft, heartbeat).into_iter().next() else { return };
     raft.runtime_config().elect(false);
-    if raft.trigger().transfer_leader(successor).await.is_ok() {
-        let succeeded = term.wait_for(|term| term.is_some_and(|term| term.leader != own));
-        drop(tokio::time::timeout(heartbeat * 20, succeeded).await);
-    }
+    transfer(raft, term, heartbeat, successor.node).await;
+}
+
+/// Returns the new leader; none if there is no other after an election's time.
+pub(super) async fn transfer(
+    raft: &Raft,
+    mut term: watch::Receiver<Option<Term>>,
+    heartbeat: Duration,
+    successor: NodeId,
+) -> Option<NodeId> {
+    tracing::info!("handing leadership to member {successor}");
+    raft.trigger().transfer_leader(successor).await.ok()?;
+    let succeeded = term.wait_for(|term| term.is_some_and(|term| term.leader != *raft.node_id()));
+    tokio::time::timeout(heartbeat * 20, succeeded).await.ok()?.ok()?.map(|term| term.leader)
 }
 
 pub(super) struct Follower {
-    id: u64,
+    pub node: NodeId,
+    pub votes: bool,
     pub entries_behind: u64,
     silence: Duration,
+}
+
+/// The voters that answer this leader, the most current first.
+pub(super) fn successors(raft: &Raft, heartbeat: Duration) -> Vec<Follower> {
+    let mut followers = answering_followers(raft, heartbeat).unwrap_or_default();
+    followers.retain(|follower| follower.votes);
+    followers.sort_by_key(|follower| (follower.entries_behind, follower.silence));
+    followers
 }
 
 /// None unless this member leads.
 pub(super) fn answering_followers(raft: &Raft, heartbeat: Duration) -> Option<Vec<Follower>> {
     let metrics = raft.metrics().borrow_watched().clone();
     let matched = metrics.replication?;
-    let follower = |(id, acknowledged): (u64, Option<SerdeInstantOf<Types>>)| {
-        let entries_behind = metrics.last_log_index?.saturating_sub(matched.get(&id)?.map_or(0, |last| last.index));
-        Some(Follower { id, entries_behind, silence: acknowledged?.elapsed() })
+    let follower = |(node, acknowledged): (NodeId, Option<SerdeInstantOf<Types>>)| {
+        let entries_behind = metrics.last_log_index?.saturating_sub(matched.get(&node)?.map_or(0, |last| last.index));
+        let votes = metrics.membership_config.voter_ids().any(|voter| voter == node);
+        Some(Follower { node, votes, entries_behind, silence: acknowledged?.elapsed() })
     };
-    let others = metrics.heartbeat?.into_iter().filter(|(id, _)| *id != metrics.id).filter_map(follower);
+    let others = metrics.heartbeat?.into_iter().filter(|(node, _)| *node != metrics.id).filter_map(follower);
     Some(others.filter(|follower| follower.silence < heartbeat * 10).collect())
 }

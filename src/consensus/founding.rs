@@ -1,66 +1,78 @@
-//! How members find out, with no step by the operator, that they are one cluster, or that they are not.
+//! How a new data directory comes by its cluster: it founds one with the other listed members, or is added to one.
 
-use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use rollcall_sdk::Duty;
 use tokio::time::Instant;
 
+use super::ConsensusError;
+use super::greeting::Introduction;
 use super::identity::{Identity, Roster};
-use super::peers::{Introduction, PeerError, Peers, Purpose};
-use super::types::Seat;
-use super::{ConsensusError, MemberId};
+use super::membership::Seats;
+use super::peers::Peers;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const FIRST_REPORT: Duration = Duration::from_secs(1);
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
-const INTRODUCTION_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Asks every other member who it is, and yields the answers as they come.
-fn introductions(
-    peers: &Peers,
-) -> FuturesUnordered<impl Future<Output = (MemberId, &str, Result<Introduction, PeerError>)>> {
-    let ask = |(member, address)| async move {
-        let answer = tokio::time::timeout(INTRODUCTION_TIMEOUT, peers.call(member, Purpose::Introduce)).await;
-        (member, address, answer.unwrap_or_else(|elapsed| Err(PeerError::failed(elapsed))))
-    };
-    peers.others().map(ask).collect()
+pub(super) async fn found_or_join(identity: &Identity, peers: &Peers) -> Result<Roster, ConsensusError> {
+    if !identity.joins
+        && let Some(roster) = found(identity, peers).await?
+    {
+        return Ok(roster);
+    }
+    peers.is_joining.store(true, Relaxed);
+    say_how_to_add(peers);
+    let invitation = *peers.invitation.subscribe().wait_for(Option::is_some).await.map_err(ConsensusError::stopped)?;
+    Ok(Roster { cluster: invitation.unwrap_or_default(), seats: Seats::new() })
+}
+
+pub(super) fn say_how_to_add(peers: &Peers) {
+    let address = peers.seat.address.as_deref().unwrap_or_default();
+    tracing::info!("waiting to be added, by `rollcall cluster add {} {address}`", peers.own.member);
 }
 
 /// Waits for every listed member. A majority would not do: two wiped disks could then found a second cluster.
-pub(super) async fn found(identity: &Identity, peers: &Peers) -> Result<Roster, ConsensusError> {
-    let (own, disk) = (identity.member(), identity.record.disk);
+/// None if one of them has a cluster that was founded without this disk.
+async fn found(identity: &Identity, peers: &Peers) -> Result<Option<Roster>, ConsensusError> {
     let mut next_report = Instant::now() + FIRST_REPORT;
     loop {
-        let mut seats = BTreeMap::from([(own, Seat { address: identity.peer_address().map(Into::into), disk })]);
-        let mut missing = Vec::new();
-        let mut answers = introductions(peers);
+        let was_invited = peers.invitation.borrow().is_some();
+        let mut seats = Seats::from([(peers.own, peers.seat.clone())]);
+        let (mut missing, mut disagreement) = (Vec::new(), None);
+        let others = peers.listed.iter().filter(|(member, _)| **member != peers.own.member);
+        let mut answers: FuturesUnordered<_> =
+            others.map(|(member, address)| async move { (*member, address, peers.introduce(address).await) }).collect();
         while let Some((member, address, answer)) = answers.next().await {
-            let disagreement =
-                |difference| ConsensusError::Disagreement { member, address: address.into(), difference };
+            let mut disagree = |difference| {
+                disagreement = Some(ConsensusError::Disagreement { member, address: address.clone(), difference });
+            };
             match answer {
                 Err(error) => missing.push(format!("member {member} at {address}: {error}")),
-                Ok(Introduction { roster: Some(roster), .. }) if roster.records(own, disk) => return Ok(roster),
-                Ok(Introduction { roster: Some(Roster { cluster, .. }), .. }) => {
-                    return Err(ConsensusError::UnrecordedDisk {
-                        directory: identity.disk.path().into(),
-                        cluster,
-                        member: own,
-                    });
+                Ok(Introduction { roster: Some(roster), .. }) if roster.seats.contains_key(&peers.own) => {
+                    return Ok(Some(roster));
                 }
-                Ok(other) if other.member != member => {
-                    return Err(disagreement(format!("it has --id {}", other.member)));
+                Ok(other) if other.roster.is_some() => return refuse_if_wiped(identity, &other).map(|()| None),
+                Ok(other) if other.is_joining => {
+                    missing.push(format!("member {member} at {address}: it waits to join a cluster"));
                 }
-                Ok(other) if other.addresses != identity.addresses => {
-                    let list: Vec<_> = other.addresses.iter().map(|(id, address)| format!("{id}={address}")).collect();
-                    return Err(disagreement(format!("it has --cluster {}", list.join(","))));
+                Ok(other) if other.node.member != member => disagree(format!("it has --id {}", other.node.member)),
+                Ok(other) if other.listed != peers.listed => {
+                    let list: Vec<_> = other.listed.iter().map(|(id, address)| format!("{id}={address}")).collect();
+                    disagree(format!("it has --cluster {}", list.join(",")));
                 }
-                Ok(other) => drop(seats.insert(member, Seat { address: Some(address.into()), disk: other.disk })),
+                Ok(other) => drop(seats.insert(other.node, other.seat)),
             }
         }
-        if missing.is_empty() {
-            return Ok(Roster::new(seats));
+        // Only now, since those who join a cluster need not have the same list.
+        match disagreement {
+            _ if was_invited => return Ok(None),
+            Some(disagreement) => return Err(disagreement),
+            None if missing.is_empty() => return Ok(Some(Roster::new(seats))),
+            None => {}
         }
         if Instant::now() >= next_report {
             missing.sort();
@@ -71,28 +83,20 @@ pub(super) async fn found(identity: &Identity, peers: &Peers) -> Result<Roster, 
     }
 }
 
-/// Asks the others once which cluster they are. True if a majority is this one, and false if too few answered. It
-/// fails if strangers leave no room for a majority, for then this member's directory is the odd one out.
-pub(super) async fn is_among_own(identity: &Identity, peers: &Peers) -> Result<bool, ConsensusError> {
-    let size = peers.members().count();
-    let (mut own, mut strangers) = (1, 0);
-    let mut answers = introductions(peers);
-    while own <= size / 2 {
-        let Some((_, _, answer)) = answers.next().await else { return Ok(false) };
-        match answer.ok().and_then(|introduction| introduction.roster) {
-            Some(roster) if roster.cluster == peers.cluster() => own += 1,
-            Some(Roster { cluster: theirs, .. }) => {
-                strangers += 1;
-                if size - strangers <= size / 2 {
-                    return Err(ConsensusError::OtherCluster {
-                        directory: identity.disk.path().into(),
-                        own: peers.cluster(),
-                        theirs,
-                    });
-                }
-            }
-            None => {}
-        }
-    }
-    Ok(true)
+/// Fails if the other's cluster has this member's id on another disk.
+fn refuse_if_wiped(identity: &Identity, other: &Introduction) -> Result<(), ConsensusError> {
+    let Some(roster) = &other.roster else { return Ok(()) };
+    let member = identity.member();
+    let recorded = match other.applied.log_id() {
+        Some(_) => other.applied.node(member).filter(|node| other.applied.duty(*node) != Some(Duty::Joining)),
+        None => roster.seats.keys().copied().find(|node| node.member == member),
+    };
+    let Some(recorded) = recorded.filter(|node| *node != identity.node()) else { return Ok(()) };
+    Err(ConsensusError::UnrecordedDisk {
+        directory: identity.disk.path().into(),
+        cluster: roster.cluster,
+        member,
+        address: identity.peer_address().unwrap_or_default().into(),
+        flag: if other.applied.duty(recorded) == Some(Duty::Observer) { " --observer" } else { "" },
+    })
 }

@@ -7,7 +7,8 @@ use rollcall_sdk::model::ClusterId;
 use rollcall_sdk::wire::to_bytes;
 use serde::{Deserialize, Serialize};
 
-use super::types::{DiskId, Seat};
+use super::membership::Seats;
+use super::types::{DiskId, LogIndex, NodeId};
 use super::{ConsensusError, MemberId};
 use crate::storage::{self, Disk};
 
@@ -16,27 +17,19 @@ const DOCUMENT: &str = "identity";
 /// Each member's address for other members.
 pub type Addresses = BTreeMap<MemberId, String>;
 
-/// The members that founded a cluster.
+/// A cluster, and the members that founded it. One that joined later knows of none.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Roster {
     pub cluster: ClusterId,
-    pub seats: BTreeMap<MemberId, Seat>,
+    pub seats: Seats,
 }
 
 impl Roster {
     /// The id depends on the disks alone, so founders who have met the same disks agree on it without a vote.
-    pub fn new(seats: BTreeMap<MemberId, Seat>) -> Self {
-        let disks: Vec<_> = seats.iter().map(|(id, seat)| (id, seat.disk)).collect();
+    pub fn new(seats: Seats) -> Self {
+        let disks: Vec<_> = seats.keys().collect();
         let hash = ring::digest::digest(&ring::digest::SHA256, &to_bytes(&disks));
         Roster { cluster: ClusterId(hash.as_ref().first_chunk().copied().map_or(0, u64::from_be_bytes)), seats }
-    }
-
-    pub fn records(&self, member: MemberId, disk: DiskId) -> bool {
-        self.seats.get(&member).is_some_and(|seat| seat.disk == disk)
-    }
-
-    fn addresses(&self) -> Addresses {
-        self.seats.iter().filter_map(|(id, seat)| Some((*id, seat.address.clone()?))).collect()
     }
 }
 
@@ -45,26 +38,31 @@ pub(super) struct Record {
     pub member: MemberId,
     pub disk: DiskId,
     secret: [u8; 32],
-    /// None until the cluster is founded.
+    /// Its last address for other members.
+    address: Option<String>,
+    /// None until it has founded a cluster, or been called on by one.
     pub roster: Option<Roster>,
-    /// The log has been written to, so a directory without one has lost it.
-    pub has_log: bool,
+    /// The entry that made it a member, once that is in its log. A directory without a log has then lost it.
+    pub seated_at: Option<LogIndex>,
 }
 
 pub struct Identity {
     pub disk: Arc<dyn Disk>,
     pub(super) record: Record,
-    /// Empty in a cluster of one.
-    pub(super) addresses: Addresses,
+    /// The operator's `--cluster`; empty if there is none.
+    pub(super) listed: Addresses,
+    /// It must not found a cluster.
+    pub(super) joins: bool,
 }
 
 impl Identity {
-    /// Reads the directory's identity, or makes one, and checks it against the operator's `--id` and `--cluster`.
+    /// Reads the directory's identity, or makes one, and checks it against the operator's `--id`.
     /// Who the members are is as stored. A list may give them new addresses: it is their disks that identify them.
     pub fn open(
         disk: Arc<dyn Disk>,
         member: Option<MemberId>,
-        listed: Option<Addresses>,
+        listed: Addresses,
+        joins: bool,
     ) -> Result<Self, ConsensusError> {
         let directory = disk.path().to_owned();
         let stored: Option<Record> = storage::read_document(&*disk, DOCUMENT)?;
@@ -72,43 +70,43 @@ impl Identity {
             (None | Some(Record { roster: None, .. }), true) => {
                 return Err(ConsensusError::Incomplete { directory, problem: "it has a log but no identity" });
             }
-            (Some(Record { has_log: true, .. }), false) => {
+            (Some(Record { seated_at: Some(_), .. }), false) => {
                 return Err(ConsensusError::Incomplete { directory, problem: "its log is missing" });
             }
             _ => {}
         }
-        let record = match (stored, member) {
+        let is_new = stored.is_none();
+        let mut record = match (stored, member) {
             (Some(Record { member: stored, .. }), Some(given)) if stored != given => {
                 return Err(ConsensusError::OtherMember { directory, stored, given });
             }
             (Some(record), _) => record,
             (None, _) => {
                 let (member, id) = (member.unwrap_or(MemberId(1)), DiskId(rand::random()));
-                let record = Record { member, disk: id, secret: rand::random(), roster: None, has_log: false };
-                storage::write_document(&*disk, DOCUMENT, &record)?;
-                record
+                Record { member, disk: id, secret: rand::random(), address: None, roster: None, seated_at: None }
             }
         };
-        let addresses = match (record.roster.as_ref().map(Roster::addresses), listed) {
-            (Some(stored), Some(listed)) if !stored.keys().eq(listed.keys()) => {
-                return Err(ConsensusError::OtherMembers {
-                    directory,
-                    stored: describe(&stored),
-                    given: describe(&listed),
-                });
-            }
-            (stored, listed) => listed.or(stored).unwrap_or_default(),
-        };
-        Ok(Identity { disk, record, addresses })
+        // Only a cluster can have come to rely on an earlier address.
+        let earlier = record.address.clone().filter(|_| record.roster.is_some());
+        let address = listed.get(&record.member).cloned().or(earlier);
+        if is_new || address != record.address {
+            record.address = address;
+            storage::write_document(&*disk, DOCUMENT, &record)?;
+        }
+        Ok(Identity { disk, record, listed, joins })
     }
 
     pub fn member(&self) -> MemberId {
         self.record.member
     }
 
-    /// Where this member listens for other members; none in a cluster of one.
+    pub(super) fn node(&self) -> NodeId {
+        NodeId { member: self.record.member, disk: self.record.disk }
+    }
+
+    /// Where this member listens for other members; none for a server that runs alone.
     pub fn peer_address(&self) -> Option<&str> {
-        self.addresses.get(&self.record.member).map(String::as_str)
+        self.record.address.as_deref()
     }
 
     /// Random bytes that never leave this member, for keys that must survive a restart.
@@ -122,9 +120,4 @@ impl Identity {
         let written = storage::unblock(&self.disk, move || storage::write_document(&*disk, DOCUMENT, &record)).await;
         Ok(written.map_err(ConsensusError::stopped)??)
     }
-}
-
-fn describe(members: &Addresses) -> String {
-    let ids: Vec<_> = members.keys().map(ToString::to_string).collect();
-    if ids.is_empty() { "a server that ran alone".into() } else { format!("members {}", ids.join(", ")) }
 }

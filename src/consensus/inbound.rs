@@ -10,8 +10,9 @@ use serde::Serialize;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use super::greeting::{Greeting, PEER_VERSION, PeerError, PeerRefusal, Purpose};
 use super::network::{Network, Stream};
-use super::peers::{Greeting, PEER_VERSION, PeerError, PeerRefusal, Peers, Purpose};
+use super::peers::Peers;
 use super::types::{Snapshot, Types, Vote};
 use super::{Consensus, Question};
 use crate::storage::{self, Disk, Snapshots};
@@ -64,6 +65,12 @@ async fn serve_stream(mut stream: Stream, peers: &Peers, running: Option<&Runnin
         Purpose::Propose => loop {
             running.consensus.append(stream.reader.next().await?).await?;
         },
+        Purpose::Restate(seat) => {
+            running.consensus.record_seat(greeting.from, seat).await;
+            answer(&mut stream, ()).await
+        }
+        Purpose::Change(attempt) => answer(&mut stream, running.consensus.take_step(attempt).await).await,
+        Purpose::Ask(_) if !*peers.is_seated.borrow() => refuse(&mut stream, PeerRefusal::Starting).await,
         Purpose::Ask(body) => {
             let (sender, receiver) = oneshot::channel();
             running.questions.send(Question { body, answer: sender }).await.map_err(PeerError::failed)?;

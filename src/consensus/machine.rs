@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use futures_util::{Stream, StreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -10,8 +11,9 @@ use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
 use rollcall_sdk::wire::{self, to_bytes};
 use tokio::sync::{Notify, watch};
 
+use super::Membership;
 use super::types::{LogId, LogIndex, Snapshot, SnapshotMeta, Term, Types};
-use crate::state::State;
+use crate::state::{Level, State};
 use crate::storage::{self, Disk, SnapshotFile, Snapshots, StorageError};
 
 /// What replaying an entry costs beyond its bytes, so that a log of tiny entries is compacted too.
@@ -34,17 +36,23 @@ pub struct Machine {
     meta: SnapshotMeta,
     pub(super) term: watch::Sender<Option<Term>>,
     pub(super) applied: watch::Sender<Option<LogIndex>>,
+    membership: watch::Sender<Membership>,
+    own_level: Level,
+    /// The membership's level, where every write can read it.
+    pub(super) level: Arc<AtomicU32>,
     snapshot_after: u64,
     bytes_since_snapshot: u64,
     pub(super) snapshot_due: Arc<Notify>,
 }
 
 impl Machine {
-    /// Loads the current snapshot, if there is one. It blocks.
+    /// Loads the current snapshot, if there is one that this release may read. It blocks.
     pub(super) fn open(
         disk: Arc<dyn Disk>,
         replica: Arc<dyn Replica>,
         snapshot_after: u64,
+        membership: watch::Sender<Membership>,
+        own_level: Level,
     ) -> Result<Self, StorageError> {
         let mut machine = Machine {
             replica,
@@ -53,16 +61,32 @@ impl Machine {
             meta: SnapshotMeta::default(),
             term: watch::Sender::new(None),
             applied: watch::Sender::new(None),
+            membership,
+            own_level,
+            level: Arc::default(),
             snapshot_after,
             bytes_since_snapshot: 0,
             snapshot_due: Arc::default(),
         };
         if let Some(file) = machine.snapshots.current() {
+            if wire::decode(file.meta()).is_ok_and(|meta: SnapshotMeta| machine.publish(&meta.last_membership).is_err())
+            {
+                return Ok(machine);
+            }
             let (meta, state) =
                 file.read_contents(|input| Ok((wire::decode(file.meta())?, State::read_image(input)?)))?;
             machine.jump(meta, state);
         }
         Ok(machine)
+    }
+
+    /// It fails if what follows this membership may be beyond this release.
+    fn publish(&self, stored: &alias::StoredMembershipOf<Types>) -> io::Result<()> {
+        let membership = Membership(stored.clone());
+        let level = membership.level();
+        self.level.store(level.0, Relaxed);
+        self.membership.send_replace(membership);
+        if level > self.own_level { Err(io::Error::other("this release is too old")) } else { Ok(()) }
     }
 
     fn jump(&mut self, meta: SnapshotMeta, state: State) {
@@ -107,6 +131,7 @@ impl RaftStateMachine<Types> for Machine {
                 }
                 EntryPayload::Membership(members) => {
                     self.meta.last_membership = StoredMembership::new(Some(entry.log_id), members);
+                    self.publish(&self.meta.last_membership)?;
                 }
             }
             self.meta.last_log_id = Some(entry.log_id);
@@ -130,6 +155,7 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
+        self.publish(&meta.last_membership)?;
         let (snapshots, index) = (self.snapshots.clone(), index_of(meta));
         let install = move || {
             let state = file.read_contents(State::read_image)?;

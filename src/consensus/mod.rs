@@ -1,23 +1,31 @@
 //! Raft among the members. Nothing above this layer names openraft: batches and questions are opaque bytes.
 
+mod changes;
 mod compaction;
 mod error;
 mod failover;
 mod founding;
+mod greeting;
 mod identity;
 mod inbound;
 mod log_store;
 mod machine;
+mod membership;
 mod network;
 mod outbound;
 mod peers;
 mod quic;
+mod standing;
 mod start;
+mod steps;
 #[cfg(test)]
 mod storage_suite;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -28,18 +36,23 @@ use rollcall_sdk::model::ClusterId;
 use rollcall_sdk::{MemberRole, wire};
 use tokio::sync::{oneshot, watch};
 
+pub use changes::Changing;
 pub use error::ConsensusError;
 pub use identity::Identity;
 pub use machine::Replica;
+pub use membership::Membership;
 pub use network::Network;
 pub use quic::{PEER_ALPN, QuicNetwork};
 pub use start::Setup;
 pub use types::{LogIndex, MemberId, Term};
 
 use futures_util::StreamExt;
+use greeting::{PeerError, Purpose};
 use network::Stream;
-use peers::{PeerError, Peers, Purpose};
+use peers::Peers;
 use types::{Raft, Stamped};
+
+use crate::state::Level;
 
 /// How far behind a follower may be merely because entries are on their way.
 const IN_STEP_ENTRIES: u64 = 100;
@@ -57,8 +70,9 @@ pub struct Question {
 #[derive(Clone, Copy)]
 pub struct Followers {
     pub answering: usize,
-    /// Of those, the ones that are not catching up.
+    /// Of those, the voters that are not catching up.
     pub in_step: usize,
+    pub observers_in_step: usize,
 }
 
 pub struct Consensus {
@@ -68,21 +82,37 @@ pub struct Consensus {
     clock: WallClock,
     term: watch::Receiver<Option<Term>>,
     applied: watch::Receiver<Option<LogIndex>>,
+    level: Arc<AtomicU32>,
     heartbeat: Duration,
 }
 
 impl Consensus {
     pub fn id(&self) -> MemberId {
-        self.peers.own_id()
+        self.peers.own.member
     }
 
     pub fn cluster(&self) -> ClusterId {
         self.peers.cluster()
     }
 
-    /// Each member, with its address for other members.
-    pub fn members(&self) -> impl Iterator<Item = (MemberId, Option<&str>)> {
-        self.peers.members()
+    /// The members as of the last entry in the log.
+    pub fn membership(&self) -> Membership {
+        self.peers.membership()
+    }
+
+    /// The members as of the last entry applied.
+    pub fn applied_membership(&self) -> watch::Receiver<Membership> {
+        self.peers.applied.subscribe()
+    }
+
+    /// Every member can apply commands up to this level, and always will.
+    pub fn level(&self) -> Level {
+        Level(self.level.load(Relaxed))
+    }
+
+    /// Waits until a member that is being added has the state as of its admission.
+    pub async fn seated(&self) {
+        drop(self.peers.is_seated.subscribe().wait_for(|is_seated| *is_seated).await);
     }
 
     pub fn now(&self) -> i64 {
@@ -102,6 +132,7 @@ impl Consensus {
         let role = match metrics.state {
             ServerState::Leader => MemberRole::Leader,
             ServerState::Candidate => MemberRole::Candidate,
+            ServerState::Learner => MemberRole::Observer,
             _ => MemberRole::Follower,
         };
         (role, metrics.current_term)
@@ -110,14 +141,17 @@ impl Consensus {
     /// None unless this member leads.
     pub fn followers(&self) -> Option<Followers> {
         let answering = failover::answering_followers(&self.raft, self.heartbeat)?;
-        let in_step = answering.iter().filter(|follower| follower.entries_behind <= IN_STEP_ENTRIES).count();
-        Some(Followers { answering: answering.len(), in_step })
+        let in_step = answering.iter().filter(|follower| follower.entries_behind <= IN_STEP_ENTRIES);
+        let (voters, observers): (Vec<_>, Vec<_>) = in_step.partition(|follower| follower.votes);
+        Some(Followers { answering: answering.len(), in_step: voters.len(), observers_in_step: observers.len() })
     }
 
     /// A way to propose batches to this term's leader, in order.
     pub async fn proposer(&self, term: Term) -> Result<Proposer<'_>, PeerError> {
-        let remote =
-            if term.leader == self.id() { None } else { Some(self.peers.open(term.leader, Purpose::Propose).await?) };
+        let remote = match term.leader == self.peers.own {
+            true => None,
+            false => Some(self.peers.open(&self.membership().peer(term.leader), Purpose::Propose).await?),
+        };
         Ok(Proposer { consensus: self, remote })
     }
 
@@ -150,13 +184,18 @@ impl Consensus {
 
     /// Puts a question to the layers above on another member.
     pub async fn ask(&self, member: MemberId, question: Bytes) -> Result<Bytes, PeerError> {
-        self.peers.call(member, Purpose::Ask(question)).await
+        let membership = self.membership();
+        let node = membership.node(member).ok_or_else(|| PeerError::failed("it is not a member"))?;
+        self.peers.call(&membership.peer(node), Purpose::Ask(question)).await
     }
 
     /// Returns when Raft has stopped by itself, as it does when the disk fails.
     pub async fn failure(&self) -> ConsensusError {
         let mut metrics = self.raft.server_metrics();
         while metrics.changed().await.is_ok() {}
+        if let Err(too_old) = standing::check_level(&self.peers, &self.peers.applied.borrow()) {
+            return too_old;
+        }
         let stopped = self.raft.metrics().borrow_watched().running_state.clone();
         ConsensusError::stopped(stopped.err().map_or("it was shut down".into(), |fatal| fatal.to_string()))
     }

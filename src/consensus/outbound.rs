@@ -17,10 +17,10 @@ use rollcall_sdk::wire;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
 
-use super::MemberId;
+use super::greeting::{PeerError, PeerRefusal, Purpose};
 use super::network::Stream;
-use super::peers::{PeerError, PeerRefusal, Peers, Purpose};
-use super::types::{Seat, Snapshot, Types, Vote};
+use super::peers::{Peer, Peers};
+use super::types::{NodeId, Seat, Snapshot, Types, Vote};
 use crate::storage::{self, Disk, SnapshotFile};
 
 const SNAPSHOT_PIECE_BYTES: usize = 1 << 20;
@@ -35,12 +35,13 @@ pub(super) struct Outbound {
 impl openraft::RaftNetworkFactory<Types> for Outbound {
     type Network = Remote;
 
-    async fn new_client(&mut self, target: u64, _: &Seat) -> Remote {
-        Remote { peers: self.peers.clone(), disk: self.disk.clone(), member: MemberId(target), failing: None }
+    async fn new_client(&mut self, target: NodeId, seat: &Seat) -> Remote {
+        let peer = Peer { node: target, address: seat.address.clone() };
+        Remote { peers: self.peers.clone(), disk: self.disk.clone(), peer, failing: None }
     }
 
     /// Heartbeats are what tells the operator of a peer that is out of reach.
-    async fn new_heartbeat_client(&mut self, target: u64, seat: &Seat) -> Remote {
+    async fn new_heartbeat_client(&mut self, target: NodeId, seat: &Seat) -> Remote {
         Remote { failing: Some(AtomicBool::new(false)), ..self.new_client(target, seat).await }
     }
 }
@@ -48,7 +49,7 @@ impl openraft::RaftNetworkFactory<Types> for Outbound {
 pub(super) struct Remote {
     peers: Arc<Peers>,
     disk: Arc<dyn Disk>,
-    member: MemberId,
+    peer: Peer,
     /// Whether the last request failed, if changes of that are to be logged.
     failing: Option<AtomicBool>,
 }
@@ -57,19 +58,19 @@ impl Remote {
     fn judge<T>(&self, result: Result<T, PeerError>) -> Rpc<T> {
         if self.failing.as_ref().is_some_and(|failing| failing.swap(result.is_err(), Relaxed) != result.is_err()) {
             match &result {
-                Ok(_) => tracing::info!("member {} is in touch", self.member),
-                Err(error) => tracing::warn!("member {} is out of touch: {error}", self.member),
+                Ok(_) => tracing::info!("member {} is in touch", self.peer.node),
+                Err(error) => tracing::warn!("member {} is out of touch: {error}", self.peer.node),
             }
         }
-        result.map_err(|error| Unreachable::new(&error).into())
+        result.inspect_err(|_| self.peers.doubt(self.peer.node)).map_err(|error| Unreachable::new(&error).into())
     }
 
     async fn call<T: DeserializeOwned>(&self, purpose: Purpose) -> Rpc<T> {
-        self.judge(self.peers.call(self.member, purpose).await)
+        self.judge(self.peers.call(&self.peer, purpose).await)
     }
 
     async fn send_snapshot(&self, vote: Vote, file: SnapshotFile) -> Result<SnapshotResponse<Types>, PeerError> {
-        let mut stream = self.peers.open(self.member, Purpose::Snapshot(vote)).await?;
+        let mut stream = self.peers.open(&self.peer, Purpose::Snapshot(vote)).await?;
         let mut offset = 0;
         loop {
             let source = file.clone();
@@ -84,6 +85,10 @@ impl Remote {
     }
 }
 
+fn too_slow() -> io::Error {
+    io::Error::other("it is too far behind")
+}
+
 impl NetStreamAppend<Types> for Remote {
     /// Requests go out without waiting for answers. The peer ends the stream once it has answered the last.
     fn stream_append<'s, S>(
@@ -96,7 +101,11 @@ impl NetStreamAppend<Types> for Remote {
     {
         let this = &*self;
         Box::pin(async move {
-            let Stream { reader, mut writer } = match this.peers.open(this.member, Purpose::Append).await {
+            // Heartbeats hold no log back.
+            let broken_off =
+                if this.failing.is_none() { this.peers.replication(this.peer.node) } else { Default::default() };
+            let opened = broken_off.run_until_cancelled(this.peers.open(&this.peer, Purpose::Append)).await;
+            let Stream { reader, mut writer } = match opened.unwrap_or_else(|| Err(too_slow().into())) {
                 Ok(stream) => stream,
                 Err(error) => return this.judge(Err(error)),
             };
@@ -112,16 +121,17 @@ impl NetStreamAppend<Types> for Remote {
                 mark.store(true, Relaxed);
                 writer.shutdown().await
             };
-            let answers = stream::unfold(Some((reader, all_sent)), move |state| async move {
-                let (mut reader, all_sent) = state?;
-                let answer = match reader.next::<Result<StreamAppendResult<Types>, PeerRefusal>>().await {
+            let answers = stream::unfold(Some((reader, all_sent, broken_off)), move |state| async move {
+                let (mut reader, all_sent, broken_off) = state?;
+                let next = reader.next::<Result<StreamAppendResult<Types>, PeerRefusal>>();
+                let answer = match broken_off.run_until_cancelled(next).await.unwrap_or_else(|| Err(too_slow())) {
                     Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && all_sent.load(Relaxed) => {
                         return None;
                     }
                     Err(error) => Err(error.into()),
                     Ok(answer) => answer.map(|result| result.map_err(Into::into)).map_err(Into::into),
                 };
-                let rest = answer.is_ok().then_some((reader, all_sent));
+                let rest = answer.is_ok().then_some((reader, all_sent, broken_off));
                 Some((this.judge(answer), rest))
             });
             // A failure to send is not reported: the peer stops reading after a conflict, and its answer says why.

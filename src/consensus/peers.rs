@@ -1,164 +1,221 @@
-//! How members address each other. Each stream starts with the version and a [`Greeting`], and every frame that
-//! comes back is a `Result` whose error is a [`PeerRefusal`].
+//! Finds other members, and decides whose streams to admit.
 
-use std::io;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use bytes::Bytes;
-use openraft::raft::{TransferLeaderRequest, VoteRequest};
+use openraft::RaftMetrics;
+use openraft::async_runtime::WatchReceiver;
+use openraft::type_config::alias::WatchReceiverOf;
+use parking_lot::Mutex;
 use rollcall_sdk::model::ClusterId;
-use rollcall_sdk::{ConnectError, wire};
+use rollcall_sdk::{net, wire};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use super::MemberId;
+use super::Membership;
+use super::greeting::{Greeting, Introduction, PEER_VERSION, PeerError, PeerRefusal, Purpose};
 use super::identity::{Addresses, Identity, Roster};
 use super::network::{Network, Stream};
-use super::types::{DiskId, Types, Vote};
+use super::types::{NodeId, Seat, Types};
 
-pub(super) const PEER_VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Greeting {
-    /// None before the sender has founded its cluster.
-    pub cluster: Option<ClusterId>,
-    pub from: MemberId,
-    pub disk: DiskId,
-    pub to: MemberId,
-    pub purpose: Purpose,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Purpose {
-    /// Answered with an [`Introduction`], even to a stranger.
-    Introduce,
-    /// Append requests follow.
-    Append,
-    Vote(VoteRequest<Types>),
-    PreVote(VoteRequest<Types>),
-    TransferLeader(TransferLeaderRequest<Types>),
-    /// The snapshot file follows in pieces, the last of which is empty.
-    Snapshot(Vote),
-    /// Batches follow, and are not answered.
-    Propose,
-    Ask(Bytes),
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Introduction {
-    pub member: MemberId,
-    pub disk: DiskId,
-    pub addresses: Addresses,
-    pub roster: Option<Roster>,
-}
-
-#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
-pub enum PeerRefusal {
-    #[error("it speaks version {0} of the members' protocol, not {PEER_VERSION}")]
-    Version(u32),
-    #[error("it is still starting")]
-    Starting,
-    #[error("it belongs to cluster {0}")]
-    OtherCluster(ClusterId),
-    #[error("it is member {0}")]
-    OtherMember(MemberId),
-    #[error("it knows this member by another disk")]
-    UnrecordedDisk,
-    #[error("it failed: {0}")]
-    Failed(String),
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum PeerError {
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Refused(#[from] PeerRefusal),
-}
-
-impl PeerError {
-    pub(super) fn failed(reason: impl ToString) -> Self {
-        PeerRefusal::Failed(reason.to_string()).into()
-    }
-}
+const INTRODUCTION_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Peers {
-    /// None in a cluster of one.
+    /// None on a server that has no address for other members.
     network: Option<Arc<dyn Network>>,
-    member: MemberId,
-    disk: DiskId,
-    addresses: Addresses,
+    pub own: NodeId,
+    /// What this member says of itself.
+    pub seat: Seat,
+    /// The operator's `--cluster`.
+    pub listed: Addresses,
     /// Set once it is on disk.
     pub roster: OnceLock<Roster>,
+    pub is_joining: AtomicBool,
+    /// A cluster that has addressed this very disk, before it had one.
+    pub invitation: watch::Sender<Option<ClusterId>>,
+    pub is_seated: watch::Sender<bool>,
+    /// The last membership applied. Unlike the last one in the log, it cannot be truncated.
+    pub applied: watch::Sender<Membership>,
+    pub metrics: OnceLock<WatchReceiverOf<Types, RaftMetrics<Types>>>,
+    routes: Mutex<HashMap<NodeId, Route>>,
+}
+
+#[derive(Default)]
+struct Route {
+    /// Where the member was last sought.
+    address: Option<String>,
+    /// It has answered there, and nothing has failed since.
+    is_proven: bool,
+    replication: CancellationToken,
 }
 
 impl Peers {
-    pub fn new(identity: &Identity, network: Option<Arc<dyn Network>>) -> Self {
-        let record = &identity.record;
-        let roster = record.roster.clone().map_or_else(OnceLock::new, OnceLock::from);
-        Peers { network, member: record.member, disk: record.disk, addresses: identity.addresses.clone(), roster }
-    }
-
-    pub fn own_id(&self) -> MemberId {
-        self.member
+    pub fn new(identity: &Identity, seat: Seat, network: Option<Arc<dyn Network>>) -> Self {
+        Peers {
+            network,
+            own: identity.node(),
+            seat,
+            listed: identity.listed.clone(),
+            roster: identity.record.roster.clone().map_or_else(OnceLock::new, OnceLock::from),
+            is_joining: AtomicBool::new(identity.joins),
+            invitation: Default::default(),
+            is_seated: Default::default(),
+            applied: Default::default(),
+            metrics: OnceLock::new(),
+            routes: Mutex::default(),
+        }
     }
 
     pub fn cluster(&self) -> ClusterId {
         self.roster.get().map(|roster| roster.cluster).unwrap_or_default()
     }
 
-    pub fn members(&self) -> impl Iterator<Item = (MemberId, Option<&str>)> {
-        let alone = self.addresses.is_empty().then_some((self.member, None));
-        self.addresses.iter().map(|(id, address)| (*id, Some(address.as_str()))).chain(alone)
-    }
-
-    pub fn others(&self) -> impl Iterator<Item = (MemberId, &str)> {
-        self.members().filter_map(|(id, address)| Some((id, address?)).filter(|_| id != self.member))
+    /// The last membership in the log, which is the one that Raft goes by.
+    pub fn membership(&self) -> Membership {
+        let stored = self.metrics.get().map(|metrics| metrics.borrow_watched().membership_config.clone());
+        stored.map(|stored| Membership((*stored).clone())).unwrap_or_default()
     }
 
     pub fn introduction(&self) -> Introduction {
-        let Peers { member, disk, .. } = *self;
-        Introduction { member, disk, addresses: self.addresses.clone(), roster: self.roster.get().cloned() }
-    }
-
-    /// Whether the greeting is meant for this member, and comes from a recorded disk of this cluster.
-    pub fn admit(&self, greeting: &Greeting) -> Result<(), PeerRefusal> {
-        match self.roster.get() {
-            None => Err(PeerRefusal::Starting),
-            Some(roster) if greeting.cluster != Some(roster.cluster) => Err(PeerRefusal::OtherCluster(roster.cluster)),
-            Some(roster) if !roster.records(greeting.from, greeting.disk) => Err(PeerRefusal::UnrecordedDisk),
-            Some(_) if greeting.to != self.member => Err(PeerRefusal::OtherMember(self.member)),
-            Some(_) => Ok(()),
+        Introduction {
+            node: self.own,
+            seat: self.seat.clone(),
+            listed: self.listed.clone(),
+            roster: self.roster.get().cloned(),
+            is_joining: self.is_joining.load(Relaxed),
+            is_seated: *self.is_seated.borrow(),
+            applied: self.applied.borrow().clone(),
         }
     }
 
-    fn route(&self, member: MemberId) -> Option<(&dyn Network, &str)> {
-        Some((self.network.as_deref()?, self.addresses.get(&member)?))
+    /// Whether the greeting is meant for this very disk, and comes from a member. A sender that is unknown here is
+    /// believed if it has a later membership, or a member that is behind could never follow a newcomer.
+    pub fn admit(&self, greeting: &Greeting) -> Result<(), PeerRefusal> {
+        match (self.roster.get(), greeting.to) {
+            (Some(roster), _) if greeting.cluster != Some(roster.cluster) => {
+                Err(PeerRefusal::OtherCluster(roster.cluster))
+            }
+            (_, to) if to.map(|to| to.member) != Some(self.own.member) => {
+                Err(PeerRefusal::OtherMember(self.own.member))
+            }
+            (_, to) if to != Some(self.own) => Err(PeerRefusal::OtherDisk),
+            (None, _) => {
+                self.invitation.send_replace(greeting.cluster);
+                Err(PeerRefusal::Starting)
+            }
+            (Some(_), _) => {
+                let known = self.applied.borrow();
+                let is_member = known.seat(greeting.from).is_some() || greeting.membership > known.log_id();
+                if is_member { Ok(()) } else { Err(PeerRefusal::NotAMember) }
+            }
+        }
     }
 
-    pub async fn open(&self, to: MemberId, purpose: Purpose) -> Result<Stream, PeerError> {
-        let (network, address) = self.route(to).ok_or_else(|| PeerError::failed("it has no address"))?;
+    /// Either the list or the membership may be out of date, so where they differ the member is sought at both.
+    async fn locate(&self, node: NodeId, recorded: Option<&str>) -> Result<String, PeerError> {
+        let mut candidates: Vec<_> =
+            recorded.into_iter().chain(self.listed.get(&node.member).map(|at| &**at)).collect();
+        candidates.dedup();
+        let proven = self.routes.lock().get(&node).filter(|route| route.is_proven).and_then(|at| at.address.clone());
+        let address = match (candidates.as_slice(), proven) {
+            ([only], _) => only.to_string(),
+            (_, Some(proven)) if candidates.contains(&proven.as_str()) => return Ok(proven),
+            _ => {
+                let attempts = candidates.iter().map(|address| self.find_at(node, address)).collect();
+                let no_address = || PeerError::failed("it has no address");
+                let found = net::first_success(attempts).await;
+                found.map_err(|mut errors| errors.pop().unwrap_or_else(no_address))?.to_owned()
+            }
+        };
+        let mut routes = self.routes.lock();
+        let route = routes.entry(node).or_default();
+        (route.address, route.is_proven) = (Some(address.clone()), candidates.len() > 1);
+        Ok(address)
+    }
+
+    async fn find_at<'a>(&self, node: NodeId, address: &'a str) -> Result<&'a str, PeerError> {
+        match self.introduce(address).await?.node {
+            found if found == node => Ok(address),
+            found if found.member == node.member => Err(PeerRefusal::OtherDisk.into()),
+            found => Err(PeerRefusal::OtherMember(found.member).into()),
+        }
+    }
+
+    /// Has the member sought anew, after a failure.
+    pub fn doubt(&self, node: NodeId) {
+        self.routes.lock().entry(node).and_modify(|route| route.is_proven = false);
+    }
+
+    async fn greet(&self, address: &str, to: Option<NodeId>, purpose: Purpose) -> Result<Stream, PeerError> {
+        let network = self.network.as_deref().ok_or_else(|| PeerError::failed("this member has no --cluster"))?;
         let mut stream = network.open(address).await?;
         let cluster = self.roster.get().map(|roster| roster.cluster);
+        let membership = self.metrics.get().and_then(|metrics| *metrics.borrow_watched().membership_config.log_id());
         let mut greeting = wire::frame(&PEER_VERSION);
-        wire::encode_frame(&mut greeting, &Greeting { cluster, from: self.member, disk: self.disk, to, purpose });
+        wire::encode_frame(&mut greeting, &Greeting { cluster, from: self.own, membership, to, purpose });
         stream.writer.write_all(&greeting).await?;
         Ok(stream)
     }
 
-    /// A request with one answer.
-    pub async fn call<T: DeserializeOwned>(&self, to: MemberId, purpose: Purpose) -> Result<T, PeerError> {
-        let mut stream = self.open(to, purpose).await?;
-        stream.writer.shutdown().await?;
-        Ok(stream.reader.next::<Result<T, PeerRefusal>>().await??)
+    pub async fn open(&self, to: &Peer, purpose: Purpose) -> Result<Stream, PeerError> {
+        let address = self.locate(to.node, to.address.as_deref()).await?;
+        self.greet(&address, Some(to.node), purpose).await.inspect_err(|_| self.doubt(to.node))
     }
 
-    pub async fn is_gone(&self, member: MemberId, patience: Duration) -> bool {
-        let Some((network, address)) = self.route(member) else { return false };
-        network.is_gone(address, patience).await
+    /// A request with one answer.
+    pub async fn call<T: DeserializeOwned>(&self, to: &Peer, purpose: Purpose) -> Result<T, PeerError> {
+        answer_on(self.open(to, purpose).await?).await.inspect_err(|_| self.doubt(to.node))
     }
+
+    /// Asks whoever is at the address who it is.
+    pub async fn introduce(&self, address: &str) -> Result<Introduction, PeerError> {
+        let exchange = async { answer_on(self.greet(address, None, Purpose::Introduce).await?).await };
+        let answer = tokio::time::timeout(INTRODUCTION_TIMEOUT, exchange).await;
+        answer.unwrap_or_else(|_| Err(PeerError::failed("it does not answer")))
+    }
+
+    /// Whether the member answers now, and can take part.
+    pub async fn is_present(&self, peer: &Peer) -> bool {
+        if peer.node == self.own {
+            return true;
+        }
+        let Ok(address) = self.locate(peer.node, peer.address.as_deref()).await else { return false };
+        self.introduce(&address).await.is_ok_and(|other| other.node == peer.node && other.is_seated)
+    }
+
+    pub async fn is_gone(&self, node: NodeId, patience: Duration) -> bool {
+        let address = self.routes.lock().get(&node).and_then(|route| route.address.clone());
+        let Some((network, address)) = self.network.as_deref().zip(address) else { return false };
+        network.is_gone(&address, patience).await
+    }
+
+    /// Cancelled when the present streams of the log to this member are to be broken off.
+    pub fn replication(&self, node: NodeId) -> CancellationToken {
+        self.routes.lock().entry(node).or_default().replication.clone()
+    }
+
+    pub fn break_off_replication(&self, node: NodeId) {
+        std::mem::take(&mut self.routes.lock().entry(node).or_default().replication).cancel();
+    }
+}
+
+/// Another member, with the address that the membership has for it.
+pub(super) struct Peer {
+    pub node: NodeId,
+    pub address: Option<String>,
+}
+
+impl Membership {
+    pub(super) fn peer(&self, node: NodeId) -> Peer {
+        Peer { node, address: self.seat(node).and_then(|seat| seat.address.clone()) }
+    }
+}
+
+async fn answer_on<T: DeserializeOwned>(mut stream: Stream) -> Result<T, PeerError> {
+    stream.writer.shutdown().await?;
+    Ok(stream.reader.next::<Result<T, PeerRefusal>>().await??)
 }

@@ -1,6 +1,5 @@
 //! From a data directory to a running member.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -14,35 +13,49 @@ use super::log_store::{self, LogStore};
 use super::machine::Machine;
 use super::outbound::Outbound;
 use super::peers::Peers;
-use super::types::Raft;
+use super::standing::{self, Asking};
+use super::types::{LogIndex, Raft, Seat};
 use super::{
     Consensus, ConsensusError, Identity, Network, Question, Replica, WallClock, compaction, failover, founding,
 };
+use crate::state::Level;
 use crate::storage::{self, Log};
-
-const RECHECK_PAUSE: Duration = Duration::from_millis(500);
 
 pub struct Setup {
     pub identity: Identity,
-    /// None in a cluster of one.
+    /// None for a server that runs alone.
     pub network: Option<Arc<dyn Network>>,
     pub clock: WallClock,
     pub replica: Arc<dyn Replica>,
     pub questions: mpsc::Sender<Question>,
     pub heartbeat: Duration,
     pub snapshot_after: u64,
+    pub client_address: String,
+    pub level: Level,
 }
 
 impl Consensus {
-    /// Returns once the stored state is loaded, and for a new cluster once all its members have met. Its tasks go
-    /// into `tasks`; one that ends with an error means that the member must stop.
+    /// Returns once the stored state is loaded, and for a new cluster once all its members have met or a cluster
+    /// has begun to add this one. Its tasks go into `tasks`; one that ends with an error means that the member
+    /// must stop.
     pub async fn start(
         setup: Setup,
         tasks: &mut JoinSet<Result<(), ConsensusError>>,
     ) -> Result<Arc<Consensus>, ConsensusError> {
-        let Setup { mut identity, network, clock, replica, questions, heartbeat, snapshot_after } = setup;
+        let Setup {
+            mut identity,
+            network,
+            clock,
+            replica,
+            questions,
+            heartbeat,
+            snapshot_after,
+            client_address,
+            level,
+        } = setup;
         let disk = identity.disk.clone();
-        let peers = Arc::new(Peers::new(&identity, network.clone()));
+        let seat = Seat { address: identity.peer_address().map(Into::into), client_address, level, observes: false };
+        let peers = Arc::new(Peers::new(&identity, seat, network.clone()));
         let running = Arc::new(OnceLock::new());
         if let Some(network) = network {
             let serving = inbound::serve(network, peers.clone(), running.clone());
@@ -51,36 +64,49 @@ impl Consensus {
                 Ok(())
             });
         }
-        let (roster, mut among_own) = match identity.record.roster.clone() {
-            Some(roster) => (roster, founding::is_among_own(&identity, &peers).await?),
+        let is_new = identity.record.roster.is_none();
+        let roster = match identity.record.roster.clone() {
+            Some(roster) => roster,
             None => {
-                let roster = founding::found(&identity, &peers).await?;
+                let roster = founding::found_or_join(&identity, &peers).await?;
                 identity.update(|record| record.roster = Some(roster.clone())).await?;
-                (peers.roster.get_or_init(|| roster).clone(), true)
+                peers.roster.get_or_init(|| roster).clone()
             }
         };
 
-        let source = disk.clone();
+        let (source, membership) = (disk.clone(), peers.applied.clone());
         let open = move || {
-            Ok::<_, ConsensusError>((Log::open(source.clone())?, Machine::open(source, replica, snapshot_after)?))
+            let log = Log::open(source.clone())?;
+            Ok::<_, ConsensusError>((log, Machine::open(source, replica, snapshot_after, membership, level)?))
         };
         let (log, machine) = storage::unblock(&disk, open).await.map_err(ConsensusError::stopped)??;
-        let (term, applied) = (machine.term.subscribe(), machine.applied.subscribe());
+        standing::check_level(&peers, &peers.applied.borrow())?;
+        let (term, applied, level) = (machine.term.subscribe(), machine.applied.subscribe(), machine.level.clone());
         let (snapshots, snapshot_due) = (machine.snapshots.clone(), machine.snapshot_due.clone());
         let outbound = Outbound { peers: peers.clone(), disk: disk.clone() };
-        let raft = Raft::new(identity.member().0, config(heartbeat)?, outbound, LogStore(log.clone()), machine).await;
+        let raft = Raft::new(peers.own, config(heartbeat)?, outbound, LogStore(log.clone()), machine).await;
+        standing::check_level(&peers, &peers.applied.borrow())?;
         let raft = raft.map_err(ConsensusError::stopped)?;
-        seat_members(&raft, &mut identity, &roster).await?;
+        peers.metrics.get_or_init(|| raft.metrics());
+        seat_founders(&raft, &mut identity, &roster).await?;
 
-        let consensus =
-            Arc::new(Consensus { raft: raft.clone(), peers: peers.clone(), log, clock, term, applied, heartbeat });
+        let consensus = Arc::new(Consensus {
+            raft: raft.clone(),
+            peers: peers.clone(),
+            log,
+            clock,
+            term,
+            applied,
+            level,
+            heartbeat,
+        });
         running.get_or_init(|| Running { consensus: consensus.clone(), disk, snapshots, questions });
         let watched = consensus.clone();
         tasks.spawn(async move {
             // These two end only when Raft has, and `failure` says why.
             let chores = async {
                 tokio::join!(
-                    compaction::run(raft.clone(), snapshot_due),
+                    compaction::run(raft.clone(), watched.peers.clone(), snapshot_due),
                     failover::watch_leader(raft, watched.peers.clone(), heartbeat),
                 )
             };
@@ -90,35 +116,36 @@ impl Consensus {
                 _ = chores => Err(watched.failure().await),
             }
         });
-        tasks.spawn(async move {
-            while !among_own {
-                tokio::time::sleep(RECHECK_PAUSE).await;
-                among_own = founding::is_among_own(&identity, &peers).await?;
-            }
-            Ok(())
-        });
+        let among_own = is_new || standing::ask_around(&identity, &peers, Asking::UntilMajority).await?;
+        let kept = consensus.clone();
+        tasks.spawn(async move { standing::keep(&kept, identity, among_own).await });
         Ok(consensus)
     }
 }
 
-/// Writes the founding membership into an empty log, or checks that the log is this cluster's.
-async fn seat_members(raft: &Raft, identity: &mut Identity, roster: &Roster) -> Result<(), ConsensusError> {
-    let seats: BTreeMap<_, _> = roster.seats.iter().map(|(id, seat)| (id.0, seat.clone())).collect();
-    if !raft.is_initialized().await.map_err(ConsensusError::stopped)? && !identity.record.has_log {
-        raft.initialize(seats.clone()).await.map_err(ConsensusError::stopped)?;
+/// Writes the founding membership into a founder's empty log, or checks that the log is this cluster's.
+async fn seat_founders(raft: &Raft, identity: &mut Identity, roster: &Roster) -> Result<(), ConsensusError> {
+    let is_unseated_founder = roster.seats.contains_key(&identity.node()) && identity.record.seated_at.is_none();
+    if is_unseated_founder && !raft.is_initialized().await.map_err(ConsensusError::stopped)? {
+        raft.initialize(roster.seats.clone()).await.map_err(ConsensusError::stopped)?;
     }
     let stored = raft.with_raft_state(|state| state.membership_state.effective().clone()).await;
-    if !stored.map_err(ConsensusError::stopped)?.nodes().eq(&seats) {
+    let stored = stored.map_err(ConsensusError::stopped)?;
+    let is_unchanged = stored.log_id().is_some_and(|id| id.index == 0);
+    if is_unchanged && !roster.seats.is_empty() && !stored.nodes().map(|(node, _)| node).eq(roster.seats.keys()) {
         let directory = identity.disk.path().into();
         return Err(ConsensusError::Incomplete {
             directory,
             problem: "its log and its identity are not of one cluster",
         });
     }
-    if !identity.record.has_log {
-        identity.update(|record| record.has_log = true).await?;
+    if is_unseated_founder {
+        identity.update(|record| record.seated_at = Some(LogIndex(0))).await?;
     }
-    Ok(())
+    // The rest of this layer reads the membership from the metrics, which lag a little.
+    let reported = raft.wait(None);
+    let reported = reported.metrics(|metrics| metrics.membership_config.log_id() >= stored.log_id(), "membership");
+    reported.await.map(drop).map_err(ConsensusError::stopped)
 }
 
 fn config(heartbeat: Duration) -> Result<Arc<openraft::Config>, ConsensusError> {

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::log_store::LogStore;
 use super::machine::{Capture, Machine, Replica};
 use super::types::{LogId, Snapshot, SnapshotMeta, Types};
-use crate::state::State;
+use crate::state::{Level, State};
 use crate::storage::{Disk, Log, OsDisk, SnapshotFile};
 
 /// The suite's entries carry no batches.
@@ -71,7 +71,8 @@ impl StoreBuilder<Types, LogStore, Receiving, TempDir> for OnRealDisk {
     async fn build(&self) -> Result<(TempDir, LogStore, Receiving), StorageError<Types>> {
         let directory = TempDir::new().unwrap();
         let disk: Arc<dyn Disk> = Arc::new(OsDisk::open(directory.path()).unwrap());
-        let machine = Machine::open(disk.clone(), Arc::new(Mutex::new(State::default())), u64::MAX).unwrap();
+        let replica = Arc::new(Mutex::new(State::default()));
+        let machine = Machine::open(disk.clone(), replica, u64::MAX, Default::default(), Level(1)).unwrap();
         Ok((directory, LogStore(Log::open(disk).unwrap()), Receiving(machine)))
     }
 }

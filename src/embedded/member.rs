@@ -54,9 +54,9 @@ impl Member {
         running.stop().await
     }
 
-    /// For a client that knows only this member.
+    /// For a client that uses only this member.
     pub fn config(&self) -> Config {
-        Config::new(self.client_address().to_string())
+        Config::new(self.client_address().to_string()).keep_to_list()
     }
 
     /// The UDP address for the SDK and the command line.

@@ -21,7 +21,7 @@ struct Member {
 
 #[derive(Serialize, ToSchema)]
 struct Report {
-    /// `leader`, `follower` or `candidate`.
+    /// `leader`, `follower`, `candidate` or `observer`.
     role: &'static str,
     /// It is in touch with a quorum.
     serving: bool,
@@ -47,7 +47,7 @@ struct Report {
 impl From<ClusterStatus> for Cluster {
     fn from(ClusterStatus { cluster, members }: ClusterStatus) -> Self {
         let newest = members.iter().filter_map(|member| Some(member.report.as_ref()?.zxid)).max().unwrap_or_default();
-        let member = |MemberStatus { id, peer_address, report }| {
+        let member = |MemberStatus { id, peer_address, report, .. }| {
             let report = report.map(|report| Report {
                 role: report.role.as_str(),
                 serving: report.serving,

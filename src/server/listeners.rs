@@ -2,17 +2,23 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use quinn::Endpoint;
 use rollcall_sdk::{ConnectError, net, wire};
 use socket2::Type;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::time::Instant;
 
 use super::{ServerError, sockets};
 use crate::consensus::{Identity, PEER_ALPN};
 use crate::ports::zookeeper;
 use crate::security::{Tls, TlsFiles, restartable_endpoint};
 use crate::settings::Settings;
+
+/// A new pod's name may be published only after it has started.
+const NAME_PATIENCE: Duration = Duration::from_secs(60);
+const NAME_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Listeners {
     pub tls: Tls,
@@ -26,7 +32,7 @@ pub(super) struct Listeners {
 impl Listeners {
     pub async fn bind(settings: &Settings, identity: &Identity, reserved: &[SocketAddr]) -> Result<Self, ServerError> {
         let peer_address = match identity.peer_address() {
-            Some(address) => Some(resolve_own(address).await?),
+            Some(address) => Some(resolve_own(address, || net::resolve(address)).await?),
             None => None,
         };
         let tls = match (&settings.tls_ca, &settings.tls_cert, &settings.tls_key) {
@@ -82,12 +88,44 @@ fn listen(address: SocketAddr, reserved: &[SocketAddr]) -> io::Result<(SocketAdd
 }
 
 /// IPv4 is preferred, so that members whose names have both kinds of address choose alike.
-async fn resolve_own(address: &str) -> Result<SocketAddr, ServerError> {
-    let found = net::resolve(address).await.and_then(|found| {
-        found
-            .into_iter()
-            .min_by_key(SocketAddr::is_ipv6)
-            .ok_or_else(|| ConnectError::Resolve("it has no address".into()))
-    });
-    found.map_err(|source| ServerError::OwnAddress { address: address.into(), source })
+async fn resolve_own<F>(address: &str, resolve: impl Fn() -> F) -> Result<SocketAddr, ServerError>
+where
+    F: Future<Output = Result<Vec<SocketAddr>, ConnectError>>,
+{
+    let (deadline, mut has_warned) = (Instant::now() + NAME_PATIENCE, false);
+    loop {
+        let source = match resolve().await.map(|found| found.into_iter().min_by_key(SocketAddr::is_ipv6)) {
+            Ok(Some(found)) => return Ok(found),
+            Ok(None) => ConnectError::Resolve("it has no address".into()),
+            Err(error) => error,
+        };
+        let error = ServerError::OwnAddress { address: address.into(), source };
+        if Instant::now() >= deadline {
+            return Err(error);
+        }
+        if !std::mem::replace(&mut has_warned, true) {
+            tracing::warn!("{error}; trying for up to {NAME_PATIENCE:?}");
+        }
+        tokio::time::sleep(NAME_PAUSE).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_member_waits_a_while_for_its_own_name() {
+        let address = SocketAddr::from(([127, 0, 0, 1], 7182));
+        let resolve_after = async |delay| {
+            let published = Instant::now() + delay;
+            let unknown = || ConnectError::Resolve("unknown".into());
+            resolve_own("one:7182", || async {
+                (Instant::now() >= published).then(|| vec![address]).ok_or_else(unknown)
+            })
+            .await
+        };
+        assert_eq!(resolve_after(NAME_PATIENCE / 2).await.unwrap(), address);
+        assert!(matches!(resolve_after(NAME_PATIENCE * 2).await, Err(ServerError::OwnAddress { .. })));
+    }
 }

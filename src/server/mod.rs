@@ -3,6 +3,8 @@
 mod error;
 mod listeners;
 mod sockets;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock, Weak};
@@ -19,6 +21,7 @@ use crate::ports::{self, Backend, Capacity};
 use crate::registry::Registry;
 use crate::service::{Limits, Member, Profile, SharedCore};
 use crate::settings::Settings;
+use crate::state::Release;
 use crate::storage::OsDisk;
 use listeners::Listeners;
 
@@ -42,6 +45,7 @@ pub struct Server {
     identity: Identity,
     listeners: Listeners,
     backend: Arc<Backend>,
+    release: Release,
 }
 
 impl Server {
@@ -52,9 +56,9 @@ impl Server {
     /// `reserved` are the addresses of the caller's [`Reservation`]s.
     pub(crate) async fn bind_reserved(settings: Settings, reserved: &[SocketAddr]) -> Result<Server, ServerError> {
         let listed =
-            settings.cluster.as_ref().map(|list| list.0.iter().map(|(id, at)| (MemberId(*id), at.clone())).collect());
+            settings.cluster.iter().flat_map(|list| &list.0).map(|(id, at)| (MemberId(*id), at.clone())).collect();
         let disk = Arc::new(OsDisk::open(&settings.data_dir).map_err(ConsensusError::from)?);
-        let identity = Identity::open(disk, settings.id.map(MemberId), listed)?;
+        let identity = Identity::open(disk, settings.id.map(MemberId), listed, settings.join)?;
         let listeners = Listeners::bind(&settings, &identity, reserved).await?;
         let backend = Arc::new(Backend {
             member: OnceLock::new(),
@@ -62,7 +66,7 @@ impl Server {
             drain_settle_time: settings.drain_settle_time,
             is_secured: settings.tls_ca.is_some(),
         });
-        Ok(Server { settings, identity, listeners, backend })
+        Ok(Server { settings, identity, listeners, backend, release: Release::THIS })
     }
 
     /// Weak, because a member keeps its data directory locked.
@@ -89,14 +93,14 @@ impl Server {
         self.listeners.http.as_ref().map(|(address, _)| *address)
     }
 
-    /// The UDP address for other members; none in a cluster of one.
+    /// The UDP address for other members; none for a server that runs alone.
     pub fn peer_address(&self) -> Option<&str> {
         self.identity.peer_address()
     }
 
     /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Server { settings, identity, mut listeners, backend } = self;
+        let Server { settings, identity, mut listeners, backend, release } = self;
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
         spawn(&mut tasks, listeners.tls.clone().keep_reloading());
@@ -120,7 +124,7 @@ impl Server {
 
         let mut running = None;
         let serve = async {
-            running = Some(start_member(&settings, identity, &listeners, &backend, &mut tasks).await?);
+            running = Some(start_member(&settings, identity, &listeners, &backend, release, &mut tasks).await?);
             while let Some(ended) = tasks.join_next().await {
                 ended.map_err(|failure| ServerError::Bug(failure.to_string()))??;
             }
@@ -157,7 +161,8 @@ async fn start_member(
     settings: &Settings,
     identity: Identity,
     listeners: &Listeners,
-    backend: &Backend,
+    backend: &Arc<Backend>,
+    release: Release,
     tasks: &mut Tasks,
 ) -> Result<Arc<Consensus>, ServerError> {
     let core = SharedCore::new(backend.registry.clone());
@@ -174,6 +179,8 @@ async fn start_member(
         questions,
         heartbeat: settings.heartbeat_interval,
         snapshot_after: settings.snapshot_after,
+        client_address: client_address.clone(),
+        level: release.level,
     };
     let consensus = Consensus::start(setup, tasks).await?;
     let limits = Limits {
@@ -182,11 +189,20 @@ async fn start_member(
         patience: PATIENCE.max(settings.heartbeat_interval * 30),
         long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
     };
-    let member =
-        Member::new(core, consensus.clone(), limits, Profile { client_address, disk, insecure: settings.insecure });
+    let member = Member::new(
+        core,
+        consensus.clone(),
+        limits,
+        Profile { client_address, disk, insecure: settings.insecure, release },
+    );
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
-    backend.member.get_or_init(|| member);
+    // Until then a newcomer would show its clients an old or empty registry.
+    let (backend, newcomer) = (backend.clone(), consensus.clone());
+    spawn(tasks, async move {
+        newcomer.seated().await;
+        backend.member.get_or_init(|| member);
+    });
     Ok(consensus)
 }
 

@@ -87,7 +87,7 @@ impl Attached {
         match proposal {
             Ok(None) => connection.answer_what_is_ready(state, watches),
             Ok(Some(command)) => {
-                proposals.push(command, size);
+                proposals.push(member.within_level(command), size);
                 member.core.proposable.notify_one();
             }
             Err(WindowExceeded) => core.disconnect(*attachment),

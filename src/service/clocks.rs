@@ -80,7 +80,6 @@ mod tests {
     use rollcall_sdk::model::Password;
 
     use super::*;
-    use crate::consensus::MemberId;
     use crate::state::{Caller, Command, Holder};
 
     const ATTACHMENT: Attachment = Attachment(7);
@@ -91,7 +90,7 @@ mod tests {
             Holder { attachment: ATTACHMENT, timeout_ms: 4000, caller: Caller::new([127, 0, 0, 1].into(), []) };
         state.apply(1, Command::Open { password: Password([0; 16]), holder }, &mut Vec::new());
         (
-            SessionClocks::new(Term { number: 1, leader: MemberId(1) }, &state, Duration::from_millis(400)),
+            SessionClocks::new(Term { number: 1, leader: 1.into() }, &state, Duration::from_millis(400)),
             SessionId(state.zxid().0),
         )
     }

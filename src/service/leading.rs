@@ -51,7 +51,7 @@ pub(super) async fn run(member: Arc<Member>) {
             tracing::info!(term = term.number, "member {} leads", term.leader);
         }
         let lead = async {
-            while term.is_some_and(|term| term.leader == member.consensus.id()) {
+            while term.is_some_and(|term| term.leader.member == member.consensus.id()) {
                 tokio::time::sleep(TICK).await;
                 tick(&member).await;
             }
@@ -81,6 +81,7 @@ async fn tick(member: &Member) -> Option<()> {
         (expired, due.map(|path| Command::Reap { path: path.clone() }).chain(resumption).collect::<Vec<_>>())
     };
     commands.extend(expired.iter().map(|&(session, attachment)| Command::Expire { session, attachment }));
+    commands.retain(|command| member.may_propose(command));
     if commands.is_empty() {
         return None;
     }

@@ -91,7 +91,7 @@ pub(super) async fn report(member: Arc<Member>) {
         let (term, began) = (*terms.borrow_and_update(), Instant::now());
         let heard = member.core.lock().liveness.begin_report();
         let exchange = async {
-            let renewal = questions::renew(&member, term?.leader, heard).await?;
+            let renewal = questions::renew(&member, term?.leader.member, heard).await?;
             // A member that cannot keep up with the log would serve old data, so it counts as out of touch.
             member.consensus.applied(renewal.read_index).await;
             Some(renewal.lapsed)

@@ -38,19 +38,6 @@ impl Member {
         self.consensus.id()
     }
 
-    /// Every member's address for other members; none in a cluster of one.
-    pub fn peers(&self) -> impl Iterator<Item = (MemberId, &str)> {
-        self.consensus.members().filter_map(|(id, address)| Some((id, address?)))
-    }
-
-    pub fn members(&self) -> Vec<MemberId> {
-        self.consensus.members().map(|(id, _)| id).collect()
-    }
-
-    pub fn is_alone(&self) -> bool {
-        self.consensus.members().count() == 1
-    }
-
     /// None unless this member leads.
     pub fn followers(&self) -> Option<Followers> {
         self.consensus.followers()

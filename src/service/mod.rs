@@ -7,8 +7,10 @@ mod core;
 mod errand;
 mod expiry;
 mod leading;
+mod levels;
 mod liveness;
 mod load;
+mod membership;
 mod outbox;
 mod proposals;
 mod questions;
@@ -29,7 +31,7 @@ pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
-use crate::state::{Attachment, Caller, Command, Holder, Session, State};
+use crate::state::{Attachment, Caller, Command, Holder, Release, Session, State};
 use crate::storage::{Disk, Space};
 
 pub struct Limits {
@@ -46,6 +48,7 @@ pub struct Profile {
     /// Where clients reach it.
     pub client_address: String,
     pub insecure: bool,
+    pub release: Release,
     pub disk: Arc<dyn Disk>,
 }
 
@@ -167,6 +170,9 @@ impl Member {
                 Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
             }
         };
+        if !self.may_propose(&command) {
+            return Err(Refusal::Unavailable);
+        }
         Attached::join(self.clone(), attachment, command, size, application.numbering).await
     }
 }

@@ -72,11 +72,12 @@ impl Member {
     }
 
     pub async fn cluster_status(&self) -> ClusterStatus {
-        let members = self.consensus.members().map(|(id, address)| (id, address.map(String::from)));
-        let members = members.collect::<Vec<_>>().into_iter().map(|(id, peer_address)| async move {
-            let report = tokio::time::timeout(REPORT_TIMEOUT, ask(self, id, Topic::Report)).await;
-            MemberStatus { id: id.0, peer_address, report: report.ok().flatten() }
+        let membership = self.consensus.membership();
+        let members = membership.members().map(|(id, seat, duty)| async move {
+            let report = tokio::time::timeout(REPORT_TIMEOUT, ask(self, id, Topic::Report)).await.ok().flatten();
+            MemberStatus { id: id.0, peer_address: seat.address.clone(), duty, level: seat.level.0, report }
         });
+        let members: Vec<_> = members.collect();
         ClusterStatus { cluster: self.cluster(), members: join_all(members).await }
     }
 }

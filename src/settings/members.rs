@@ -36,8 +36,11 @@ impl FromStr for MemberList {
         for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let member = item.split_once('=').and_then(|(id, address)| Some((id.trim().parse().ok()?, address.trim())));
             let (id, address) = member.ok_or_else(|| MemberListError::BadId(item.into()))?;
-            if members.insert(id, address.to_owned()).is_some() {
-                return Err(MemberListError::DuplicateId(id));
+            match members.insert(id, address.to_owned()) {
+                // A template may put each member's own entry after a list that has some of them.
+                Some(earlier) if earlier == address => continue,
+                Some(_) => return Err(MemberListError::DuplicateId(id)),
+                None => {}
             }
             if let Some(other) = ids_by_endpoint.insert(endpoint(id, address)?, id) {
                 return Err(MemberListError::DuplicateAddress(other, id));
@@ -45,6 +48,12 @@ impl FromStr for MemberList {
         }
         if members.is_empty() { Err(MemberListError::Empty) } else { Ok(Self(members)) }
     }
+}
+
+/// One member's address, as the list would take it.
+pub(crate) fn member_address(text: &str) -> Result<String, &'static str> {
+    let expected = "expected a name or an IP address that members can reach, and a port, such as HOST:7182";
+    endpoint(0, text.trim()).map(|_| text.trim().into()).map_err(|_| expected)
 }
 
 /// The host and port in a form that is equal for two spellings of one address.
@@ -69,7 +78,7 @@ mod tests {
 
     #[test]
     fn order_and_spaces_do_not_matter() {
-        let list: MemberList = "3=[fd00::7]:7182, 1 = node-1:7182,2=node-1:7183,".parse().unwrap();
+        let list: MemberList = "3=[fd00::7]:7182, 1 = node-1:7182,2=node-1:7183,1=node-1:7182,".parse().unwrap();
         assert_eq!(list.to_string(), "1=node-1:7182,2=node-1:7183,3=[fd00::7]:7182");
     }
 

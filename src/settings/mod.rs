@@ -19,6 +19,7 @@ use clap::{Args, Command, FromArgMatches};
 use ipnet::IpNet;
 
 pub use error::{Origin, SettingsError, one_line};
+pub(crate) use members::member_address;
 pub use members::{MemberList, MemberListError};
 pub(crate) use values::duration;
 
@@ -69,6 +70,10 @@ pub struct Settings {
     /// Every member's number and its UDP address for other members; without it, the server is a cluster of one
     #[arg(long, value_name = "1=HOST:7182,2=...", help_heading = "Cluster")]
     pub cluster: Option<MemberList>,
+
+    /// Never found a cluster: wait for `rollcall cluster add`. Then --cluster need list only this member
+    #[arg(long, help_heading = "Cluster")]
+    pub join: bool,
 
     /// Name or IP address by which clients reach this member
     #[arg(long, value_name = "HOST", value_parser = values::host, help_heading = "Cluster")]

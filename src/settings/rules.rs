@@ -32,7 +32,10 @@ fn check_digests(settings: &Settings, origins: &Origins) -> Result<(), SettingsE
 }
 
 fn check_membership(settings: &Settings, origins: &Origins) -> Result<(), SettingsError> {
-    let Some(members) = &settings.cluster else { return Ok(()) };
+    let Some(members) = &settings.cluster else {
+        let reason = "needs --id and --cluster, with this member's address for other members";
+        return if settings.join { Err(origins.of("join").invalid(reason)) } else { Ok(()) };
+    };
     let cluster = origins.of("cluster");
     match settings.id {
         None => Err(cluster.invalid("needs --id to say which of the members this server is")),

@@ -151,6 +151,7 @@ fn other_errors_name_their_flag_or_variable() {
         ("", "ROLLCALL_INSECURE=maybe", "ROLLCALL_INSECURE: invalid value 'maybe'"),
         ("--config missing.toml", "", "--config: cannot read missing.toml: "),
         ("--cluster 1=a:1", "", "--cluster: needs --id"),
+        ("--join", "", "--join: needs --id and --cluster"),
         ("--id 2", "ROLLCALL_CLUSTER=1=a:1", "--id: 2 is not among the members in ROLLCALL_CLUSTER: 1=a:1"),
         ("--min-session-timeout 1m", "", "--min-session-timeout: 1m is longer than the default --max-session-timeout"),
         ("--tls-cert a", "", "--tls-cert: also needs --tls-ca and --tls-key"),

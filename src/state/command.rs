@@ -60,6 +60,8 @@ pub enum Action {
     Close,
     /// An operator's order, with the operations that carry it out.
     Govern(Box<Order>, Vec<Operation>),
+    /// Uses up the number of a write that some member could not have applied, and fails it.
+    TooNew,
 }
 
 /// What a command did to a session.

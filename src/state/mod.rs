@@ -9,6 +9,7 @@ mod confinement;
 mod governance;
 mod history;
 mod image;
+mod level;
 mod node;
 mod session;
 mod tokens;
@@ -19,13 +20,14 @@ use std::sync::Arc;
 
 use rollcall_sdk::Cause;
 use rollcall_sdk::dubbo::rules;
-use rollcall_sdk::model::{Path, SessionId, Zxid};
+use rollcall_sdk::model::{Failure, NodeError, Path, SessionId, Zxid};
 use rollcall_sdk::wire::{Happening, Measure, Order, Target, Token, TokenHash};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
 pub use governance::address_of;
 pub use history::{Actor, History, Label, Record, Shelf};
+pub use level::{Level, Release};
 pub use node::{Children, Node};
 pub use session::Session;
 use transaction::Transaction;
@@ -124,6 +126,10 @@ impl State {
         let session = Arc::make_mut(self.sessions.get_mut(&id)?);
         let (operations, order) = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
+            Action::TooNew => {
+                session.record(Err(Failure { step: 0, error: NodeError::TooNew }));
+                return Some(Effect::Wrote { attachment: session.holder.attachment });
+            }
             Action::Transact(operations) => (operations, None),
             Action::Govern(order, operations) => (operations, Some(*order)),
             Action::Authenticate(identities) => {

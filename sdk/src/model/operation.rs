@@ -162,4 +162,6 @@ pub enum NodeError {
     OperatorsOnly,
     #[error("there is no such watch")]
     NoWatcher,
+    #[error("some member runs a release that cannot do this; upgrade every member first")]
+    TooNew,
 }

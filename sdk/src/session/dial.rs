@@ -9,18 +9,25 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use quinn::{ClientConfig, Endpoint};
 use rand::seq::SliceRandom;
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
+use super::learning::{Learning, Learnt};
 use super::{Credentials, Link};
 use crate::net::{self, Certificate};
 use crate::{Config, ConnectError, Result, ServerFailure, wire};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
+/// How long the listed servers are tried before the learnt ones, and how often again while those are silent.
+const LIST_PACE: Duration = Duration::from_millis(200);
 
 type Resolver = for<'a> fn(&'a str) -> BoxFuture<'a, Result<Vec<SocketAddr>, ConnectError>>;
 
 pub(crate) struct Dialer {
     /// In the order to try them: random at first, and then with the last one used at the end.
     servers: Vec<String>,
+    learning: Learning,
+    last_server: Option<Arc<str>>,
     last_address: Option<SocketAddr>,
     quic: ClientConfig,
     config: Config,
@@ -45,6 +52,8 @@ impl Dialer {
         servers.shuffle(&mut rand::rng());
         Ok(Dialer {
             servers,
+            learning: Learning::default(),
+            last_server: None,
             last_address: None,
             quic: quic_config(config)?,
             config: config.clone(),
@@ -58,7 +67,29 @@ impl Dialer {
         self.servers.len()
     }
 
-    /// Tries each server once, and tells `failed` of each failure as it happens.
+    pub fn is_listed(&self, server: &str) -> bool {
+        self.servers.iter().any(|listed| listed == server)
+    }
+
+    /// Keeps up with the members' addresses, for as long as the link lasts.
+    pub async fn learn(&self, link: &Link) {
+        if !self.config.keeps_to_list {
+            self.learning.listen(link, &self.servers, true).await;
+        }
+    }
+
+    pub async fn learn_once(&self, link: &Link) {
+        if !self.config.keeps_to_list {
+            self.learning.listen(link, &self.servers, false).await;
+        }
+    }
+
+    /// The last link has served its purpose.
+    pub fn was_served(&mut self) {
+        self.learning.links_in_vain = 0;
+    }
+
+    /// Tries each server, and tells `failed` of each failure of a listed one as it happens.
     pub async fn dial(&mut self, failed: impl Fn(ServerFailure)) -> Option<Link> {
         // Certificates are renewed under running programs.
         match self.last_address.map(|_| quic_config(&self.config)) {
@@ -66,19 +97,77 @@ impl Dialer {
             Some(Err(error)) => tracing::warn!(%error, "keeping the certificates as they were"),
             None => {}
         }
-        let attempt = async |server: &String| {
-            self.dial_server(server).await.map_err(|reason| failed(ServerFailure { server: server.clone(), reason }))
+        let learnt = self.learning.candidates(self.last_server.as_deref());
+        let link = if learnt.servers.is_empty() {
+            self.dial_listed(&failed).await?
+        } else {
+            let lead = self.learning.lead(self.servers.len(), learnt.servers.len());
+            let link = self.dial_both(&learnt, lead, &failed).await?;
+            let is_listed = self.is_listed(&link.server);
+            self.learning.has_wasted_lead = is_listed && (self.learning.has_wasted_lead || lead.is_some());
+            link
         };
-        let link = net::first_success(self.servers.iter().map(&attempt).collect()).await.ok()?;
-        let used = self.servers.iter().position(|server| **server == *link.server)?;
-        self.servers.rotate_left(used + 1);
-        self.last_address = Some(link.address());
+        if let Some(used) = self.servers.iter().position(|server| **server == *link.server) {
+            self.servers.rotate_left(used + 1);
+        }
+        self.learning.links_in_vain += 1;
+        (self.last_server, self.last_address) = (Some(link.server.clone()), Some(link.address()));
         Some(link)
     }
 
+    async fn dial_listed(&self, failed: &impl Fn(ServerFailure)) -> Option<Link> {
+        let attempt = async |server: &String| {
+            let dialed = self.dial_server(server, |_| true).await;
+            dialed.map_err(|reason| failed(ServerFailure { server: server.clone(), reason }))
+        };
+        net::first_success(self.servers.iter().map(&attempt).collect()).await.ok()
+    }
+
+    /// The two kinds are tried side by side, so that learnt members that are out of reach hold up no listed one.
+    async fn dial_both(
+        &self,
+        learnt: &Learnt,
+        lead: Option<Duration>,
+        failed: &impl Fn(ServerFailure),
+    ) -> Option<Link> {
+        let (listed_failed, learnt_failed) = (Notify::new(), Notify::new());
+        let listed = async {
+            if let Some(lead) = lead
+                && timeout(lead, learnt_failed.notified()).await.is_ok()
+            {
+                return self.dial_listed(failed).await.ok_or(());
+            }
+            loop {
+                if let Some(link) = self.dial_listed(failed).await {
+                    return Ok(link);
+                }
+                listed_failed.notify_one();
+                if timeout(LIST_PACE, learnt_failed.notified()).await.is_ok() {
+                    return Err(());
+                }
+            }
+        };
+        let attempt = async |server: &String| {
+            learnt.verify(self.dial_server(server, |address| learnt.may_dial(address)).await?).await
+        };
+        let others = async {
+            if lead.is_none() {
+                drop(timeout(LIST_PACE, listed_failed.notified()).await);
+            }
+            let found = net::first_success(learnt.servers.iter().map(&attempt).collect()).await;
+            found.map_err(|_| learnt_failed.notify_one())
+        };
+        tokio::select! {
+            Ok(link) = listed => Some(link),
+            Ok(link) = others => Some(link),
+            else => None,
+        }
+    }
+
     /// Resolves the name anew, since servers move.
-    async fn dial_server(&self, server: &str) -> Result<Link, ConnectError> {
+    async fn dial_server(&self, server: &str, may_dial: impl Fn(SocketAddr) -> bool) -> Result<Link, ConnectError> {
         let mut addresses = (self.resolve)(server).await?;
+        addresses.retain(|address| may_dial(*address));
         addresses.shuffle(&mut rand::rng());
         addresses.sort_by_key(|address| Some(*address) == self.last_address);
         net::connect_to_any(addresses, |address| self.dial_address(server, address)).await

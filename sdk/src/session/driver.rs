@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+
 use super::{ConnectionState, Dialer, Link, Moment, Session, stream};
 use crate::wire::{Position, Purpose, Refusal, Resume, Welcome};
 use crate::{ConnectError, Error, ServerFailure};
@@ -42,7 +44,9 @@ impl Driver {
                 let Err(reason) = self.attach_and_serve(&link).await else { return };
                 let was_attached = self.detach();
                 tracing::debug!(server = %link.server, %reason, "no session on this member");
-                failed(ServerFailure { server: link.server.to_string(), reason });
+                if self.dialer.is_listed(&link.server) {
+                    failed(ServerFailure { server: link.server.to_string(), reason });
+                }
                 if was_attached && started.elapsed() > backoff {
                     backoff = FIRST_BACKOFF;
                     continue;
@@ -90,7 +94,12 @@ impl Driver {
             standing.failures.clear();
             standing.exhausted = false;
         });
-        stream::serve(&self.session, link, opened).await
+        self.dialer.was_served();
+        let learning = self.dialer.learn(link).then(|()| std::future::pending());
+        tokio::select! {
+            served = stream::serve(&self.session, link, opened) => served,
+            never = learning => never,
+        }
     }
 
     fn expire(&mut self) {

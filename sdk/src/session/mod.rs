@@ -3,6 +3,7 @@
 mod credentials;
 mod dial;
 mod driver;
+mod learning;
 mod link;
 mod pipeline;
 mod promise;

@@ -24,6 +24,10 @@ pub enum Purpose {
     Feeds,
     /// Answered with a [`ClusterStatus`].
     Status,
+    /// Answered with an [`Advertised`](super::Advertised), and with another after each change of membership.
+    Members,
+    /// Answered with nothing, and then with [`ChangeNews`](super::ChangeNews) up to an outcome.
+    Change(super::ClusterChange),
     /// Answered with nothing, and later with a `Result` of a [`DrainReport`](super::DrainReport).
     Drain(super::DrainRequest),
     /// Answered with nothing, and later with a `Result` of a [`Receipt`](super::Receipt).
@@ -77,6 +81,10 @@ pub struct MemberStatus {
     pub id: u64,
     /// Where other members reach it; none in a cluster of one.
     pub peer_address: Option<String>,
+    /// Whether it votes.
+    pub duty: super::Duty,
+    /// The level of commands that it last said it can apply. The cluster uses the least of all its members'.
+    pub level: u32,
     /// None if it did not answer.
     pub report: Option<MemberReport>,
 }
@@ -119,6 +127,8 @@ pub enum MemberRole {
     Follower,
     /// It stands for election.
     Candidate,
+    /// It follows a leader, and has no vote.
+    Observer,
 }
 
 impl MemberRole {
@@ -128,6 +138,7 @@ impl MemberRole {
             MemberRole::Leader => "leader",
             MemberRole::Follower => "follower",
             MemberRole::Candidate => "candidate",
+            MemberRole::Observer => "observer",
         }
     }
 }

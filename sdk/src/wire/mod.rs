@@ -1,5 +1,6 @@
 //! The native protocol, as `docs/protocol.md` describes it. Applications do not need this module.
 
+mod cluster;
 mod drain;
 mod feed;
 mod frame;
@@ -9,6 +10,7 @@ mod order;
 mod session;
 mod token;
 
+pub use cluster::{Advertised, ChangeError, ChangeNews, ClusterChange, Duty};
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, List, Position, Renewed, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};

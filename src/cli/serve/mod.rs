@@ -28,8 +28,11 @@ pub fn run(settings: Settings) -> Result<()> {
 
     // One thread serves faster than several, because a write passes through many tasks in turn.
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(CliError::Start)?.block_on(async {
-        let stop = signals::stop_requested()?;
-        let server = Server::bind(settings.clone()).await?;
+        let mut stop = std::pin::pin!(signals::stop_requested()?);
+        let server = tokio::select! {
+            server = Server::bind(settings.clone()) => server?,
+            () = &mut stop => return Ok(()),
+        };
         // A server is of use even if nobody reads its output.
         let _ = io::stdout().write_all(banner::text(&settings, &server).as_bytes());
         Ok(server.run(stop).await?)

@@ -1,5 +1,6 @@
 //! The native port, which the SDK and the command line use.
 
+mod cluster;
 mod drain;
 mod feeds;
 mod operator;
@@ -21,8 +22,8 @@ use super::{Backend, identities_of};
 use crate::security::Tls;
 use crate::state::{Caller, Identity};
 
-/// A session, its feeds and a query, with room for each to be replaced.
-const STREAMS: u32 = 8;
+/// A session, its feeds and a query, with room for each to be replaced, and the members' addresses.
+const STREAMS: u32 = 9;
 /// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
 const STREAMS_WHILE_DRAINING: u32 = 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
@@ -123,6 +124,8 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
         Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
         Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
+        Purpose::Members => cluster::advertise(stream, member).await,
+        Purpose::Change(change) => cluster::change(stream, &backend, member, caller, change).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

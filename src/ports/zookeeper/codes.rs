@@ -72,7 +72,7 @@ impl From<NodeError> for Code {
             NodeError::NoChildrenForEphemerals => Code::NoChildrenForEphemerals,
             NodeError::InvalidAcl => Code::InvalidAcl,
             NodeError::NoWatcher => Code::NoWatcher,
-            NodeError::NoQuotas => Code::Unimplemented,
+            NodeError::NoQuotas | NodeError::TooNew => Code::Unimplemented,
             NodeError::InvalidPath | NodeError::InvalidTtl | NodeError::TooManyParents | NodeError::BuiltIn => {
                 Code::BadArguments
             }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rollcall_sdk::{MemberReport, MemberRole};
+use rollcall_sdk::{Duty, MemberReport, MemberRole};
 
 use super::Port;
 use super::codes::op;
@@ -52,6 +52,7 @@ fn mode(member: &Member, report: &MemberReport) -> &'static str {
         _ if member.is_alone() => "standalone",
         MemberRole::Leader => "leader",
         MemberRole::Follower | MemberRole::Candidate => "follower",
+        MemberRole::Observer => "observer",
     }
 }
 
@@ -145,6 +146,7 @@ async fn metrics(text: &mut String, port: &Port, member: &Member) -> fmt::Result
         ("global_sessions", Some(report.sessions)),
         ("learners", followers.map(|followers| followers.answering as u64)),
         ("synced_followers", followers.map(|followers| followers.in_step as u64)),
+        ("synced_observers", followers.map(|followers| followers.observers_in_step as u64)),
         ("pending_syncs", followers.map(|_| load.pending_syncs as u64)),
     ] {
         value.map_or(Ok(()), |value| writeln!(text, "zk_{key}\t{value}"))?;
@@ -167,9 +169,10 @@ fn configuration(text: &mut String, port: &Port, member: &Member) -> fmt::Result
     writeln!(text, "tickTime={}\nmaxClientCnxns=0\nminSessionTimeout={least}\nmaxSessionTimeout={most}", least / 2)?;
     writeln!(text, "clientPortListenBacklog={}\nserverId={}", super::BACKLOG, member.id())?;
     if !member.is_alone() {
-        writeln!(text, "peerType=0\nmembership: ")?;
-        for (id, address) in member.peers() {
-            writeln!(text, "server.{id}={address}:{}:participant", address.rsplit(':').next().unwrap_or_default())?;
+        writeln!(text, "peerType={}\nmembership: ", u8::from(member.report().role == MemberRole::Observer))?;
+        for (id, address, duty) in member.peers() {
+            let kind = if duty == Duty::Voter { "participant" } else { "observer" };
+            writeln!(text, "server.{id}={address}:{}:{kind}", address.rsplit(':').next().unwrap_or_default())?;
         }
         write!(text, "version=0")?;
     }

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use rollcall_sdk::{Client, Config, ConnectionState, MemberReport, MemberRole, Registry, cluster_status};
+use rollcall_sdk::{
+    Client, ClusterChange, Config, ConnectionState, MemberReport, MemberRole, Registry, change_cluster, cluster_status,
+};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use super::{PATIENCE, Port, Process, eventually, rollcall};
+use super::{PATIENCE, Port, Process, eventually, rollcall, within};
 
 /// One member: its ports and disk, and its process while it runs.
 pub struct Node {
@@ -19,6 +21,23 @@ pub struct Node {
 }
 
 impl Node {
+    fn plan(arguments: &[&str]) -> Node {
+        Node {
+            process: None,
+            port: Port::reserve(),
+            peer_port: Port::reserve(),
+            zk_port: Port::reserve(),
+            http_port: Port::reserve(),
+            arguments: arguments.iter().map(ToString::to_string).collect(),
+            home: TempDir::new().unwrap(),
+        }
+    }
+
+    /// Gives it an id, and a `--cluster` that lists only itself.
+    pub fn list_itself(&mut self, id: usize) {
+        self.arguments.extend([format!("--id={id}"), format!("--cluster={id}={}", self.peer_port.address())]);
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.home.path().join("data")
     }
@@ -68,16 +87,7 @@ pub struct Cluster {
 impl Cluster {
     /// Members that have not been started.
     pub fn plan(size: usize, arguments: &[&str]) -> Cluster {
-        let node = |_| Node {
-            process: None,
-            port: Port::reserve(),
-            peer_port: Port::reserve(),
-            zk_port: Port::reserve(),
-            http_port: Port::reserve(),
-            arguments: arguments.iter().map(ToString::to_string).collect(),
-            home: TempDir::new().unwrap(),
-        };
-        let mut nodes: Vec<_> = (0..size).map(node).collect();
+        let mut nodes: Vec<_> = (0..size).map(|_| Node::plan(arguments)).collect();
         if size > 1 {
             let list: Vec<_> =
                 nodes.iter().zip(1..).map(|(node, id)| format!("{id}={}", node.peer_port.address())).collect();
@@ -86,6 +96,36 @@ impl Cluster {
             }
         }
         Cluster { nodes, configure: Box::new(|config| config) }
+    }
+
+    /// One more server, not started, that waits to be added. Returns its index.
+    pub fn plan_joiner(&mut self, arguments: &[&str]) -> usize {
+        let mut node = Node::plan(&[arguments, &["--join"]].concat());
+        node.list_itself(self.nodes.len() + 1);
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// The change that makes this server a member.
+    pub fn addition(&self, index: usize, observer: bool) -> ClusterChange {
+        ClusterChange::Add { id: index as u64 + 1, address: self.nodes[index].peer_port.address(), observer }
+    }
+
+    pub async fn change(&self, change: ClusterChange) -> rollcall_sdk::Result<bool> {
+        within("a change of the cluster", change_cluster(self.config(), change, drop)).await
+    }
+
+    /// Starts one more member, adds it, and waits until it serves. Returns its index.
+    pub async fn grow(&mut self, observer: bool, arguments: &[&str]) -> usize {
+        let index = self.plan_joiner(arguments);
+        self.nodes[index].start().says("waiting to be added").await;
+        assert!(self.change(self.addition(index, observer)).await.unwrap());
+        self.until_serving(index).await;
+        index
+    }
+
+    pub async fn until_serving(&self, index: usize) {
+        eventually("a member to serve", async || self.report(index).await.filter(|report| report.serving)).await;
     }
 
     pub async fn start(size: usize) -> Cluster {
@@ -104,7 +144,7 @@ impl Cluster {
             node.start();
         }
         for index in 0..self.nodes.len() {
-            eventually("a member to serve", async || self.report(index).await.filter(|report| report.serving)).await;
+            self.until_serving(index).await;
         }
     }
 
@@ -115,7 +155,8 @@ impl Cluster {
 
     /// What a member says of itself; none if it does not answer.
     pub async fn report(&self, index: usize) -> Option<MemberReport> {
-        cluster_status(self.config_for(index)).await.ok()?.members.swap_remove(index).report
+        let members = cluster_status(self.config_for(index)).await.ok()?.members;
+        members.into_iter().find(|member| member.id == index as u64 + 1)?.report
     }
 
     /// The index of the member that leads and serves.
@@ -123,7 +164,7 @@ impl Cluster {
         eventually("a leader", async || {
             let members = cluster_status(self.config()).await.ok()?.members;
             let leads = |report: &MemberReport| report.role == MemberRole::Leader && report.serving;
-            members.iter().position(|member| member.report.as_ref().is_some_and(leads))
+            members.iter().find(|member| member.report.as_ref().is_some_and(leads)).map(|leader| leader.id as usize - 1)
         })
         .await
     }
@@ -152,9 +193,9 @@ impl Cluster {
         (self.configure)(Config::new(self.servers()).connect_timeout(PATIENCE))
     }
 
-    /// For a client that knows only one member.
+    /// For a client that uses only one member.
     pub fn config_for(&self, index: usize) -> Config {
-        (self.configure)(Config::new(self.nodes[index].port.address()).connect_timeout(PATIENCE))
+        (self.configure)(Config::new(self.nodes[index].port.address()).keep_to_list().connect_timeout(PATIENCE))
     }
 
     pub async fn client(&self) -> Client {

@@ -27,7 +27,7 @@ impl Routes {
 
     pub fn config(&self) -> Config {
         let addresses: Vec<_> = self.0.iter().map(|relay| relay.address.as_str()).collect();
-        Config::new(addresses.join(",")).connect_timeout(PATIENCE)
+        Config::new(addresses.join(",")).keep_to_list().connect_timeout(PATIENCE)
     }
 
     pub async fn client(&self) -> Client {

@@ -3,16 +3,17 @@
 use rollcall_sdk::{ClusterStatus, Config, MemberStatus, cluster_status};
 use serde::Serialize;
 
-use super::arguments::Format;
-use super::output::{json_line, print};
-use super::text::{ABSENT, Table, printable};
-use super::{CliError, Result};
+use crate::cli::arguments::Format;
+use crate::cli::output::{json_line, print};
+use crate::cli::text::{ABSENT, Table, printable};
+use crate::cli::{CliError, Result};
 
 /// What a member that did not answer would have said is null. Ids are text, as JSON numbers lose 64-bit values.
 #[derive(Serialize)]
 struct Member {
     cluster: String,
     id: u64,
+    duty: &'static str,
     role: &'static str,
     serving: bool,
     client_address: Option<String>,
@@ -23,6 +24,7 @@ struct Member {
     sessions: Option<u64>,
     connections: Option<u64>,
     version: Option<String>,
+    level: u32,
 }
 
 pub async fn run(config: Config, format: Format) -> Result<()> {
@@ -38,7 +40,8 @@ pub async fn run(config: Config, format: Format) -> Result<()> {
 
 fn text(status: &ClusterStatus, members: &[Member]) -> String {
     let serving = members.iter().filter(|member| member.serving).count();
-    let headings = ["ID", "ROLE", "SERVING", "ADDRESS", "PEER", "TERM", "ZXID", "NODES", "CLIENTS", "VERSION"];
+    let headings =
+        ["ID", "DUTY", "ROLE", "SERVING", "ADDRESS", "PEER", "TERM", "ZXID", "NODES", "CLIENTS", "VERSION", "LEVEL"];
     let table = Table::new(&headings, members.iter().map(Member::cells));
     format!("Cluster {}: {serving} of {} serving\n{}", status.cluster, members.len(), table.text())
 }
@@ -49,6 +52,7 @@ impl Member {
         Member {
             cluster: status.cluster.to_string(),
             id: member.id,
+            duty: member.duty.as_str(),
             role: report.map_or("unreachable", |report| report.role.as_str()),
             serving: report.is_some_and(|report| report.serving),
             client_address: report.map(|report| printable(&report.client_address)),
@@ -59,6 +63,7 @@ impl Member {
             sessions: report.map(|report| report.sessions),
             connections: report.map(|report| report.connections),
             version: report.map(|report| printable(&report.version)),
+            level: member.level,
         }
     }
 
@@ -68,6 +73,7 @@ impl Member {
         }
         vec![
             self.id.to_string(),
+            self.duty.into(),
             self.role.into(),
             if self.serving { "yes" } else { "no" }.into(),
             cell(&self.client_address),
@@ -77,6 +83,7 @@ impl Member {
             cell(&self.nodes),
             cell(&self.connections),
             cell(&self.version),
+            self.level.to_string(),
         ]
     }
 }
