@@ -26,6 +26,7 @@
 #![warn(missing_docs)]
 
 mod backup;
+mod change;
 mod config;
 pub mod discovery;
 pub mod dubbo;
@@ -43,6 +44,7 @@ pub mod tree;
 pub mod wire;
 
 pub use backup::Backup;
+pub use change::change_cluster;
 pub use config::Config;
 pub use discovery::{
     Balance, Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription,
@@ -58,6 +60,6 @@ pub use status::cluster_status;
 pub use tree::Client;
 pub use wire::{BackupError, BackupSource, BackupSummary};
 pub use wire::{
-    Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, MemberReport,
-    MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
+    Cause, ChangeError, ClusterChange, ClusterStatus, Consumer, DrainReport, Duty, Happening, HistoryEvent,
+    HistoryQuery, Measure, MemberReport, MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
 };

@@ -84,9 +84,9 @@ pub enum ClientCommand {
     #[command(subcommand)]
     Token(TokenCommand),
     Lock(super::lock::LockArgs),
-    /// Look at the cluster itself
+    /// Look at the cluster itself, or change its members
     #[command(subcommand)]
-    Cluster(ClusterCommand),
+    Cluster(super::cluster::ClusterCommand),
     Backup(super::backup::BackupArgs),
     Restore(super::restore::RestoreArgs),
     Inspect(super::inspect::InspectArgs),
@@ -97,15 +97,6 @@ pub enum ClientCommand {
     },
     #[command(flatten)]
     Tree(Box<super::tree::Verb>),
-}
-
-#[derive(Subcommand)]
-pub enum ClusterCommand {
-    /// List the members and their roles; fails if none of them serves
-    Status {
-        #[command(flatten)]
-        format: Format,
-    },
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod arguments;
 mod backup;
 mod catalog;
 mod cert;
+mod cluster;
 mod connection;
 mod error;
 mod events;
@@ -22,7 +23,6 @@ mod restore;
 mod serve;
 mod shell;
 mod signals;
-mod status;
 mod text;
 mod token;
 mod tree;
@@ -33,7 +33,7 @@ use std::process::ExitCode;
 
 use rollcall_sdk::Category;
 
-use arguments::{ClientCommand, ClusterCommand, Invocation};
+use arguments::{ClientCommand, Invocation};
 use connection::ClientOptions;
 use error::{CliError, Result};
 
@@ -56,7 +56,7 @@ fn run(invocation: Invocation) -> Result<ExitCode> {
         Invocation::Cert(arguments) => cert::run(arguments)?,
         Invocation::Completions(script) => std::io::stdout().write_all(&script).map_err(CliError::output)?,
         Invocation::Client(options, command) => {
-            logs::start("off")?;
+            logs::start("off", crate::settings::LogFormat::Text)?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
             let runtime = runtime.map_err(CliError::Start)?;
             let result = runtime.block_on(run_client(&options, command));
@@ -80,7 +80,7 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::History(arguments) => history::run(config, *arguments).await,
         ClientCommand::Order(command) => return orders::run(config, command).await,
         ClientCommand::Token(command) => token::run(config, command).await,
-        ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+        ClientCommand::Cluster(command) => cluster::run(config, command).await,
         ClientCommand::Backup(arguments) => backup::run(config, arguments).await,
         ClientCommand::Restore(arguments) => restore::run(arguments).await,
         ClientCommand::Inspect(arguments) => inspect::run(arguments).await,

@@ -1,14 +1,14 @@
 //! Founding a cluster from a backup.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
 use openraft::StoredMembership;
 use rollcall_sdk::wire::to_bytes;
 
-use super::types::{LogId, Seat, SnapshotMeta};
-use super::{MemberId, Term};
+use super::Term;
+use super::membership::Seats;
+use super::types::{LogId, SnapshotMeta};
 use crate::storage::{self, Disk, Snapshots, StorageError};
 
 /// Above the founding entry of a cluster that has no seed, so that no log can pass for this snapshot.
@@ -16,11 +16,13 @@ const SEED_INDEX: u64 = 1;
 
 /// Makes a seed the cluster's first snapshot. No log then reaches back to the start, so a member that joins later
 /// cannot miss it. Every founder writes the same snapshot, and may do so again after a crash. It blocks.
-pub(super) fn plant(disk: &Arc<dyn Disk>, seats: &BTreeMap<MemberId, Seat>) -> Result<(), StorageError> {
+pub(super) fn plant(disk: &Arc<dyn Disk>, seats: Seats) -> Result<(), StorageError> {
     let Some(seed) = storage::read_seed(disk)? else { return Ok(()) };
-    if !storage::holds_history(&**disk)? {
-        let founding = Some(LogId::new(Term { number: 0, leader: MemberId(0) }.to_raft(), SEED_INDEX));
-        let seats: BTreeMap<_, _> = seats.iter().map(|(id, seat)| (id.0, seat.clone())).collect();
+    // A member that joins knows of no founders, and takes its cluster's state instead.
+    if let Some(&leader) = seats.keys().next()
+        && !storage::holds_history(&**disk)?
+    {
+        let founding = Some(LogId::new(Term { number: 0, leader }.to_raft(), SEED_INDEX));
         let meta =
             SnapshotMeta { last_log_id: founding, last_membership: StoredMembership::new(founding, seats.into()) };
         let snapshots = Snapshots::open(disk.clone())?;

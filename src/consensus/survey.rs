@@ -7,12 +7,14 @@ use std::sync::Arc;
 use openraft::RaftLogReader;
 use openraft::storage::{RaftLogStorage, RaftStateMachine};
 use rollcall_sdk::model::ClusterId;
-use serde::de::IgnoredAny;
+use tokio::sync::watch;
 
+use super::identity::Record;
 use super::log_store::LogStore;
 use super::machine::Machine;
-use super::{ConsensusError, Identity, MemberId, Replica, identity};
-use crate::storage::{self, Disk, Log, StorageError};
+use super::{ConsensusError, MemberId, Replica};
+use crate::state::Release;
+use crate::storage::{Disk, Log, StorageError};
 
 pub struct Survey {
     pub member: MemberId,
@@ -34,18 +36,22 @@ pub struct Survey {
 /// Checks every file, and gives `replica` the snapshot and the whole log: an entry beyond the commit mark may have
 /// been acknowledged all the same. None if no server has used the directory. It blocks.
 pub async fn survey(disk: Arc<dyn Disk>, replica: Arc<dyn Replica>) -> Result<Option<Survey>, ConsensusError> {
-    if storage::read_document::<IgnoredAny>(&*disk, identity::DOCUMENT)?.is_none() && !storage::holds_history(&*disk)? {
-        return Ok(None);
-    }
-    let identity = Identity::open(disk.clone(), None, None)?;
+    let Some(record) = Record::read(&*disk)? else { return Ok(None) };
     let damaged = |problem: String| StorageError::Damaged { path: disk.path().into(), problem };
     let unreadable = |error: std::io::Error| damaged(format!("its log cannot be replayed ({error})"));
     let log = Log::open(disk.clone())?;
-    if identity.record.has_log && log.newest_segment().is_none() {
+    if record.seated_at.is_some() && log.newest_segment().is_none() {
         return Err(damaged("its log is missing".into()).into());
     }
     let mut store = LogStore(log.clone());
-    let mut machine = Machine::open(disk.clone(), replica, u64::MAX)?;
+    let (membership, level) = (watch::Sender::default(), Release::THIS.level);
+    let mut machine = Machine::open(disk.clone(), replica, u64::MAX, membership.clone(), level)?;
+    // The machine stops short of what this release cannot apply, which is no damage.
+    let check_level = || match membership.borrow().level() > level {
+        true => Err(ConsensusError::NewerData { directory: disk.path().into() }),
+        false => Ok(()),
+    };
+    check_level()?;
     let snapshot = machine.applied_state().await.map_err(unreadable)?.0.map(|id| id.index);
     let purged = store.get_log_state().await.map_err(unreadable)?.last_purged_log_id.map(|id| id.index);
     if snapshot < purged {
@@ -59,14 +65,16 @@ pub async fn survey(disk: Arc<dyn Disk>, replica: Arc<dyn Replica>) -> Result<Op
         let Some(last) = entries.last() else { break };
         next = last.log_id.index + 1;
         let entries = futures_util::stream::iter(entries.into_iter().map(|entry| Ok((entry, None))));
-        machine.apply(entries).await.map_err(unreadable)?;
+        let applied = machine.apply(entries).await;
+        check_level()?;
+        applied.map_err(unreadable)?;
     }
 
     let (last, membership) = machine.applied_state().await.map_err(unreadable)?;
     Ok(Some(Survey {
-        member: identity.member(),
-        cluster: identity.record.roster.as_ref().map(|roster| roster.cluster),
-        members: membership.nodes().map(|(id, seat)| (MemberId(*id), seat.address.clone())).collect(),
+        member: record.member,
+        cluster: record.roster.map(|roster| roster.cluster),
+        members: membership.nodes().map(|(id, seat)| (id.member, seat.address.clone())).collect(),
         snapshot,
         log: log.last_index().map(|last| after(purged)..=last),
         committed: store.read_committed().await.map_err(unreadable)?.map(|id| id.index).max(snapshot),

@@ -51,7 +51,7 @@ pub(super) async fn run(member: Arc<Member>) {
             tracing::info!(term = term.number, "member {} leads", term.leader);
         }
         let lead = async {
-            while term.is_some_and(|term| term.leader == member.consensus.id()) {
+            while term.is_some_and(|term| term.leader.member == member.consensus.id()) {
                 tokio::time::sleep(TICK).await;
                 tick(&member).await;
             }
@@ -81,12 +81,23 @@ async fn tick(member: &Member) -> Option<()> {
         (expired, due.map(|path| Command::Reap { path: path.clone() }).chain(resumption).collect::<Vec<_>>())
     };
     commands.extend(expired.iter().map(|&(session, attachment)| Command::Expire { session, attachment }));
+    commands.retain(|command| member.may_propose(command));
     if commands.is_empty() {
         return None;
     }
+    let obituary = |(id, _): &(SessionId, Attachment)| {
+        member.with_state(|state| {
+            state.session(*id).map(|session| {
+                (*id, session.holder.caller.address(), session.holder.timeout_ms, session.ephemeral_count())
+            })
+        })
+    };
+    let obituaries: Vec<_> = expired.iter().filter_map(obituary).collect();
     // Never forwarded or sent again: under another leader these sessions may have been promised more time.
     if member.consensus.commit_as_leader(term, Batch { id: None, commands }.encode(0)).await {
-        expired.iter().for_each(|(session, _)| tracing::info!(%session, "session timed out"));
+        for (session, client, timeout_ms, ephemeral_nodes) in obituaries {
+            tracing::info!(%session, %client, timeout_ms, ephemeral_nodes, "session timed out");
+        }
     } else {
         // Leadership confirmed in the same term proves that the batch was refused, and never entered the log.
         while member.consensus.confirm_leadership().await.is_none_or(|(confirmed, _)| confirmed != term) {

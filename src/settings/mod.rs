@@ -19,6 +19,7 @@ use clap::{Args, Command, FromArgMatches};
 use ipnet::IpNet;
 
 pub use error::{Origin, SettingsError, one_line};
+pub(crate) use members::member_address;
 pub use members::{MemberList, MemberListError};
 pub(crate) use values::duration;
 
@@ -27,6 +28,13 @@ const SOURCES_HELP: &str = "Each setting is also a key in the --config file, suc
 
 /// The address of a port that can be turned off. The alias keeps clap from taking it for an optional flag.
 pub type OptionalAddress = Option<SocketAddr>;
+
+/// The form of each line of the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
 
 /// How one server runs.
 #[derive(Clone, Debug, Args)]
@@ -51,6 +59,10 @@ pub struct Settings {
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7180", value_parser = values::optional_address)]
     pub http_listen: OptionalAddress,
 
+    /// How the log is written to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+
     /// This member's number in the --cluster list
     #[arg(long, value_name = "N", help_heading = "Cluster")]
     pub id: Option<u64>,
@@ -58,6 +70,10 @@ pub struct Settings {
     /// Every member's number and its UDP address for other members; without it, the server is a cluster of one
     #[arg(long, value_name = "1=HOST:7182,2=...", help_heading = "Cluster")]
     pub cluster: Option<MemberList>,
+
+    /// Never found a cluster: wait for `rollcall cluster add`. Then --cluster need list only this member
+    #[arg(long, help_heading = "Cluster")]
+    pub join: bool,
 
     /// Name or IP address by which clients reach this member
     #[arg(long, value_name = "HOST", value_parser = values::host, help_heading = "Cluster")]
@@ -99,6 +115,10 @@ pub struct Settings {
     /// This member's PEM private key
     #[arg(long, value_name = "FILE", help_heading = "Security")]
     pub tls_key: Option<PathBuf>,
+
+    /// File of certificates to refuse: lines of CN=NAME or serial=HEX, or PEM. All four files are reloaded when changed
+    #[arg(long, value_name = "FILE", help_heading = "Security")]
+    pub tls_deny: Option<PathBuf>,
 
     /// Listen beyond loopback without certificates, so that anyone who can connect may do anything
     #[arg(long, help_heading = "Security")]

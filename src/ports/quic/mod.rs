@@ -1,6 +1,7 @@
 //! The native port, which the SDK and the command line use.
 
 mod backup;
+mod cluster;
 mod drain;
 mod feeds;
 mod operator;
@@ -10,6 +11,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use quinn::{Endpoint, Incoming, RecvStream, SendStream};
 use rollcall_sdk::wire::{self, FrameReader, Hello, Purpose, Refusal};
 use rollcall_sdk::{TlsError, net};
@@ -21,8 +23,8 @@ use super::{Backend, identities_of};
 use crate::security::Tls;
 use crate::state::{Caller, Identity};
 
-/// A session, its feeds and a query, with room for each to be replaced.
-const STREAMS: u32 = 8;
+/// A session, its feeds and a query, with room for each to be replaced, and the members' addresses.
+const STREAMS: u32 = 9;
 /// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
 const STREAMS_WHILE_DRAINING: u32 = 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
@@ -77,7 +79,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
 }
 
 async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
-    let from = incoming.remote_address();
+    let (from, vigil) = (incoming.remote_address(), tls.vigil());
     let connection = match incoming.await {
         Ok(connection) => connection,
         Err(error @ quinn::ConnectionError::TransportError(_)) => {
@@ -88,6 +90,7 @@ async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
     let certified = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
     let client = Arc::new(Client { connection, certified, slots: Semaphore::new(STREAMS as usize) });
     let mut streams = JoinSet::new();
+    streams.spawn(vigil.over_quic(client.connection.clone()).map(Ok));
     while let Ok((writer, reader)) = client.connection.accept_bi().await {
         while streams.try_join_next().is_some() {}
         let stream = Stream { reader: FrameReader::new(reader, SMALL_FRAME_BYTES), writer };
@@ -107,7 +110,8 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
     }
     let Some(member) = backend.member.get() else { return stream.refuse(Refusal::Unavailable).await };
     let digests = hello.credentials.iter().map(|credentials| Identity::digest(credentials));
-    let caller = Caller::new(client.connection.remote_address().ip(), client.certified.iter().cloned().chain(digests));
+    let caller = Caller::new(client.connection.remote_address().ip(), client.certified.iter().cloned().chain(digests))
+        .on_server(backend.is_secured);
     let _slot = if matches!(hello.purpose, Purpose::Drain(_)) {
         client.connection.set_max_concurrent_bi_streams(STREAMS_WHILE_DRAINING.into());
         None
@@ -122,6 +126,8 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
         Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
         Purpose::Backup { allow_stale } => backup::serve(stream, &backend, member, caller, allow_stale).await,
+        Purpose::Members => cluster::advertise(stream, member).await,
+        Purpose::Change(change) => cluster::change(stream, &backend, member, caller, change).await,
         Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
     }
 }

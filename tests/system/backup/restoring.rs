@@ -69,6 +69,28 @@ async fn a_backup_taken_under_load_restores_to_the_same_persistent_tree() {
 }
 
 #[tokio::test]
+async fn a_member_that_joins_a_restored_cluster_gets_the_backup_and_not_its_own() {
+    let (source, (home, file)) = (Cluster::start(1).await, scratch());
+    let (client, other) = (source.client().await, home.path().join("other"));
+    client.create("/setting").data("saved").await.unwrap();
+    output(backup(&source, &file)).await;
+    client.set("/setting", "other").await.unwrap();
+    output(backup(&source, &other)).await;
+
+    let mut cluster = Cluster::plan(1, &[]);
+    cluster.nodes[0].list_itself(1);
+    seed(&cluster, &file).await;
+    cluster.start_all().await;
+    let (empty, seeded) = (cluster.grow(false, &[]).await, cluster.plan_joiner(&[]));
+    output(restore(&other, &cluster.nodes[seeded].data_dir())).await;
+    cluster.nodes[seeded].start().says("waiting to be added").await;
+    assert!(cluster.change(cluster.addition(seeded, false)).await.unwrap());
+    for member in [empty, seeded] {
+        assert_eq!(cluster.client_of(member).await.get("/setting").await.unwrap().0, "saved");
+    }
+}
+
+#[tokio::test]
 async fn running_clients_recover_unaided() {
     let (mut cluster, (_home, file)) = (Cluster::start(3).await, scratch());
     let (providing, consuming) = (cluster.registry().await, cluster.registry().await);
