@@ -55,7 +55,8 @@ impl Record {
             (None | Some(Record { roster: None, .. }), true) => {
                 return Err(ConsensusError::Incomplete { directory, problem: "it has a log but no identity" });
             }
-            (Some(Record { seated_at: Some(_), .. }), false) => {
+            // A snapshot is not enough: the votes are in the log.
+            (Some(Record { seated_at: Some(_), .. }), _) if !storage::holds_log(disk)? => {
                 return Err(ConsensusError::Incomplete { directory, problem: "its log is missing" });
             }
             _ => {}

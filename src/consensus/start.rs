@@ -89,6 +89,8 @@ impl Consensus {
         standing::check_level(&peers, &peers.applied.borrow())?;
         let raft = raft.map_err(ConsensusError::stopped)?;
         peers.metrics.get_or_init(|| raft.metrics());
+        // After a seed, Raft has only queued the log's first write, and a seated member must have a log.
+        log_store::durably(|done| log.flush(done)).await.map_err(ConsensusError::stopped)?;
         seat_founders(&raft, &mut identity, &roster).await?;
 
         let consensus = Arc::new(Consensus {

@@ -40,9 +40,6 @@ pub async fn survey(disk: Arc<dyn Disk>, replica: Arc<dyn Replica>) -> Result<Op
     let damaged = |problem: String| StorageError::Damaged { path: disk.path().into(), problem };
     let unreadable = |error: std::io::Error| damaged(format!("its log cannot be replayed ({error})"));
     let log = Log::open(disk.clone())?;
-    if record.seated_at.is_some() && log.newest_segment().is_none() {
-        return Err(damaged("its log is missing".into()).into());
-    }
     let mut store = LogStore(log.clone());
     let (membership, level) = (watch::Sender::default(), Release::THIS.level);
     let mut machine = Machine::open(disk.clone(), replica, u64::MAX, membership.clone(), level)?;

@@ -19,7 +19,7 @@ pub use document::{read_document, write_document};
 pub use error::StorageError;
 pub use format::FORMAT_VERSION;
 pub use log::{Done, Log};
-pub use names::holds_history;
+pub use names::{holds_history, holds_log};
 pub use os_disk::OsDisk;
 pub use read_only_disk::ReadOnlyDisk;
 pub use seed::{discard_seed, read_seed, write_seed};

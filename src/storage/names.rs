@@ -42,8 +42,12 @@ impl Series {
     }
 }
 
-/// Whether any log file or published snapshot is present. Opening a log creates no file; its first write does.
+/// Whether any log file is present. Opening a log creates no file; its first write does.
+pub fn holds_log(disk: &dyn Disk) -> Result<bool, StorageError> {
+    Ok(file::list(disk)?.iter().any(|name| name == LOG_HEAD || SEGMENTS.number(name).is_some()))
+}
+
+/// Whether any log file or published snapshot is present.
 pub fn holds_history(disk: &dyn Disk) -> Result<bool, StorageError> {
-    let is_history = |name: &String| name == LOG_HEAD || SEGMENTS.number(name).or(SNAPSHOTS.number(name)).is_some();
-    Ok(file::list(disk)?.iter().any(is_history))
+    Ok(holds_log(disk)? || !SNAPSHOTS.list(disk)?.is_empty())
 }

@@ -75,7 +75,9 @@ async fn damage_is_named_and_nothing_is_repaired() {
     assert!(std::fs::read(segment).unwrap() == torn);
 
     needed[1..3].iter().for_each(|log| std::fs::remove_file(log).unwrap());
-    assert_fails(inspect(&directory), &["its log is missing"]).await;
+    for command in [inspect(&directory), cluster.nodes[0].command()] {
+        assert_fails(command, &["its log is missing"]).await;
+    }
 }
 
 #[tokio::test]
