@@ -8,6 +8,7 @@ mod failover;
 mod fan_out;
 mod reads;
 mod recipes;
+mod recording;
 mod registration;
 #[path = "../../tests/system/support/mod.rs"]
 mod support;
@@ -37,6 +38,7 @@ async fn main() {
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
         ("recipes", recipes::run().boxed_local()),
+        ("recording", recording::run().boxed_local()),
         ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
         ("leader-killed", failover::run(Signal::KILL).boxed_local()),
         ("leader-frozen", failover::run(Signal::STOP).boxed_local()),

@@ -35,6 +35,7 @@ pub mod model;
 pub mod net;
 pub mod recipes;
 mod session;
+mod statistics;
 mod status;
 #[cfg(feature = "tower")]
 pub mod transport;
@@ -54,6 +55,7 @@ pub use error::{ConnectError, Error, Result, ServerFailure};
 pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};
 pub use net::TlsError;
 pub use session::{ConnectionState, Notice};
+pub use statistics::Meter;
 pub use status::cluster_status;
 pub use tree::Client;
 pub use wire::{

@@ -21,7 +21,7 @@ mod steps;
 #[cfg(test)]
 mod storage_suite;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod types;
 
 use std::sync::Arc;
