@@ -9,6 +9,7 @@ mod failover;
 mod fan_out;
 mod reads;
 mod recipes;
+mod recording;
 mod registration;
 #[path = "../../tests/system/support/mod.rs"]
 mod support;
@@ -39,6 +40,7 @@ async fn main() {
         ("picks", reads::picks().boxed_local()),
         ("recipes", recipes::run().boxed_local()),
         ("backup", backup::run(1_000_000).boxed_local()),
+        ("recording", recording::run().boxed_local()),
         ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
         ("leader-killed", failover::run(Signal::KILL).boxed_local()),
         ("leader-frozen", failover::run(Signal::STOP).boxed_local()),

@@ -27,7 +27,7 @@ pub enum Invocation {
     Cert(CertArgs),
     /// A script for a shell to load.
     Completions(Vec<u8>),
-    Client(ClientOptions, ClientCommand),
+    Client(Box<ClientOptions>, ClientCommand),
 }
 
 /// A replicated service-discovery registry
@@ -147,7 +147,9 @@ pub fn parse(words: Vec<OsString>) -> Result<Invocation> {
         [_, help, serve] if help == "help" && serve == "serve" => parse_serve(vec!["--help".into()]),
         [_] => parse(vec!["rollcall".into(), "--help".into()]),
         _ => match command().try_get_matches_from(words).and_then(|matches| Arguments::from_arg_matches(&matches)) {
-            Ok(Arguments { command: Command::Client(command), client }) => Ok(Invocation::Client(client, command)),
+            Ok(Arguments { command: Command::Client(command), client }) => {
+                Ok(Invocation::Client(client.into(), command))
+            }
             Ok(Arguments { command: Command::Cert(arguments), .. }) => Ok(Invocation::Cert(arguments)),
             Ok(Arguments { command: Command::Completions { shell }, .. }) => Ok(completions(shell)),
             Ok(Arguments { command: Command::Serve { .. }, .. }) => Err(CliError::OptionsBeforeServe),

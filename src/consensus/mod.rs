@@ -23,7 +23,7 @@ mod steps;
 mod storage_suite;
 mod survey;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod types;
 
 use std::sync::Arc;

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::future::select_ok;
 use openraft::RaftMetrics;
 use openraft::async_runtime::WatchReceiver;
 use openraft::type_config::alias::WatchReceiverOf;
 use parking_lot::Mutex;
 use rollcall_sdk::model::ClusterId;
-use rollcall_sdk::{net, wire};
+use rollcall_sdk::wire;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
@@ -127,12 +128,8 @@ impl Peers {
         let address = match (candidates.as_slice(), proven) {
             ([only], _) => only.to_string(),
             (_, Some(proven)) if candidates.contains(&proven.as_str()) => return Ok(proven),
-            _ => {
-                let attempts = candidates.iter().map(|address| self.find_at(node, address)).collect();
-                let no_address = || PeerError::failed("it has no address");
-                let found = net::first_success(attempts).await;
-                found.map_err(|mut errors| errors.pop().unwrap_or_else(no_address))?.to_owned()
-            }
+            ([], _) => return Err(PeerError::failed("it has no address")),
+            _ => select_ok(candidates.iter().map(|address| Box::pin(self.find_at(node, address)))).await?.0.to_owned(),
         };
         let mut routes = self.routes.lock();
         let route = routes.entry(node).or_default();

@@ -133,9 +133,10 @@ pub(super) async fn ask_around(identity: &Identity, peers: &Peers, asking: Askin
     let membership = peers.membership();
     let recorded = membership.members().filter_map(|(id, seat, _)| Some((id, seat.address.as_ref()?)));
     let places: BTreeSet<_> = recorded.chain(peers.listed.iter().map(|(id, address)| (*id, address))).collect();
-    let jury: BTreeSet<_> = match membership.members().count() {
-        1 => peers.listed.keys().copied().chain([peers.own.member]).collect(),
-        _ => membership.voters().iter().map(|voter| voter.member).collect(),
+    let is_alone = membership.members().count() == 1;
+    let jury: BTreeSet<_> = match is_alone {
+        true => peers.listed.keys().copied().chain([peers.own.member]).collect(),
+        false => membership.voters().iter().map(|voter| voter.member).collect(),
     };
     let is_majority = |count: usize| count > jury.len() / 2;
     let (mut own, mut strangers, mut theirs) = (BTreeSet::from([peers.own.member]), BTreeSet::new(), None);
@@ -159,10 +160,12 @@ pub(super) async fn ask_around(identity: &Identity, peers: &Peers, asking: Askin
         }
     }
     let room = jury.iter().filter(|id| own.contains(id) || !strangers.contains(id)).count();
-    match theirs.filter(|_| !is_majority(room)) {
+    // A cluster of one needs none of those that it lists, so only a majority of them speaks against it.
+    let is_odd_one_out = if is_alone { is_majority(jury.len() - room) } else { !is_majority(room) };
+    match theirs.filter(|_| is_odd_one_out) {
         Some(theirs) => {
             Err(ConsensusError::OtherCluster { directory: identity.disk.path().into(), own: peers.cluster(), theirs })
         }
-        None => Ok(is_majority(own.intersection(&jury).count())),
+        None => Ok(is_alone || is_majority(own.intersection(&jury).count())),
     }
 }

@@ -197,6 +197,7 @@ async fn start_member(
     );
     spawn(tasks, member.clone().run(asked));
     spawn(tasks, backend.registry.clone().let_rules_lapse(member.clone(), settings.rule_lapse_time));
+    spawn(tasks, backend.registry.clone().share_calls(member.clone()));
     // Until then a newcomer would show its clients an old or empty registry.
     let (backend, newcomer) = (backend.clone(), consensus.clone());
     spawn(tasks, async move {

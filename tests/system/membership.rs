@@ -46,6 +46,10 @@ async fn a_directory_of_another_cluster_or_member_is_refused() {
     let mut alone = Cluster::start(1).await;
     alone.kill_all();
     let mut cluster = Cluster::start(3).await;
+    cluster.nodes[2].kill();
+    let own = cluster.nodes[2].data_dir().with_file_name("own");
+    std::fs::rename(cluster.nodes[2].data_dir(), &own).unwrap();
+    std::fs::create_dir(cluster.nodes[2].data_dir()).unwrap();
     for (source, complaint) in [
         (&stranger.nodes[2], "but the other members are cluster"),
         (&stranger.nodes[1], "belongs to member 2, not to member 3"),
@@ -57,10 +61,13 @@ async fn a_directory_of_another_cluster_or_member_is_refused() {
     }
     cluster.client().await.create("/undisturbed").await.unwrap();
 
+    cluster.nodes[2].wipe();
+    std::fs::rename(own, cluster.nodes[2].data_dir()).unwrap();
+    cluster.start_all().await;
     cluster.nodes[0].wipe();
     std::fs::rename(alone.nodes[0].data_dir(), cluster.nodes[0].data_dir()).unwrap();
     let line = cluster.nodes[0].start().failure().await;
-    assert!(line.contains("belongs to a server that ran alone, but --cluster lists members 1, 2, 3"), "{line}");
+    assert!(line.contains("but the other members are cluster"), "{line}");
 }
 
 #[tokio::test]
