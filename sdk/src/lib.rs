@@ -25,6 +25,8 @@
 
 #![warn(missing_docs)]
 
+mod backup;
+mod change;
 mod config;
 pub mod discovery;
 pub mod dubbo;
@@ -42,6 +44,8 @@ pub mod tree;
 #[doc(hidden)]
 pub mod wire;
 
+pub use backup::Backup;
+pub use change::change_cluster;
 pub use config::Config;
 pub use discovery::{
     Balance, Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription,
@@ -56,7 +60,8 @@ pub use session::{ConnectionState, Notice};
 pub use statistics::Meter;
 pub use status::cluster_status;
 pub use tree::Client;
+pub use wire::{BackupError, BackupSource, BackupSummary};
 pub use wire::{
-    Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, MemberReport,
-    MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
+    Cause, ChangeError, ClusterChange, ClusterStatus, Consumer, DrainReport, Duty, Happening, HistoryEvent,
+    HistoryQuery, Measure, MemberReport, MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
 };

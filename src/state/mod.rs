@@ -4,11 +4,13 @@
 //! in the same order, so no command may panic or depend on the order of a hash table.
 
 mod access;
+mod backup;
 mod command;
 mod confinement;
 mod governance;
 mod history;
 mod image;
+mod level;
 mod node;
 mod session;
 mod tokens;
@@ -19,13 +21,14 @@ use std::sync::Arc;
 
 use rollcall_sdk::Cause;
 use rollcall_sdk::dubbo::rules;
-use rollcall_sdk::model::{Path, SessionId, Zxid};
+use rollcall_sdk::model::{Failure, NodeError, Path, SessionId, Zxid};
 use rollcall_sdk::wire::{Happening, Measure, Order, Target, Token, TokenHash};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
 pub use governance::{Ordered, address_of};
 pub use history::{Actor, History, Label, Record, Shelf};
+pub use level::{Level, Release};
 pub use node::{Children, Node};
 pub use session::Session;
 use transaction::Transaction;
@@ -45,6 +48,8 @@ pub struct State {
     governed: imbl::OrdMap<Target, Ordered>,
     expiry_paused_until: Option<i64>,
     tokens: imbl::OrdMap<TokenHash, Token>,
+    /// It comes from a backup, and has had no command since.
+    is_seed: bool,
 }
 
 impl State {
@@ -73,9 +78,12 @@ impl State {
     /// Returns none for a command that is a repeat, has been overtaken, or no longer applies.
     pub fn apply(&mut self, time: i64, command: Command, changes: &mut Vec<Change>) -> Option<Effect> {
         self.time = self.time.max(time);
-        if self.zxid == Zxid(0) {
-            // Starting from the clock keeps zxids rising from a wiped cluster to its successor.
-            self.zxid = Zxid(self.time.unsigned_abs().saturating_mul(1000));
+        if self.zxid == Zxid(0) || self.is_seed {
+            // Starting from the clock keeps zxids rising from a wiped or lost cluster to its successor.
+            self.zxid = self.zxid.max(Zxid(self.time.unsigned_abs().saturating_mul(1000)));
+        }
+        if std::mem::take(&mut self.is_seed) {
+            self.history.add(self.time, Label::default(), Happening::Restored, Actor::default());
         }
         self.zxid.0 += 1;
         match command {
@@ -124,6 +132,10 @@ impl State {
         let session = Arc::make_mut(self.sessions.get_mut(&id)?);
         let (operations, order) = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
+            Action::TooNew => {
+                session.record(Err(Failure { step: 0, error: NodeError::TooNew }));
+                return Some(Effect::Wrote { attachment: session.holder.attachment });
+            }
             Action::Transact(operations) => (operations, None),
             Action::Govern(order, operations) => (operations, Some(*order)),
             Action::Authenticate(identities) => {

@@ -1,6 +1,8 @@
 //! The native protocol, as `docs/protocol.md` describes it. Applications do not need this module.
 
+mod backup;
 mod calls;
+mod cluster;
 mod drain;
 mod feed;
 mod frame;
@@ -10,7 +12,9 @@ mod order;
 mod session;
 mod token;
 
+pub use backup::{BackupError, BackupSource, BackupSummary};
 pub use calls::{Callee, Calls, LATENCY_BOUNDS, MAX_ADDRESS_BYTES, MAX_METHOD_BYTES};
+pub use cluster::{Advertised, ChangeError, ChangeNews, ClusterChange, Duty};
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, List, Position, Renewed, Topic};
 pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
