@@ -59,7 +59,7 @@ impl Consensus {
 impl Changing<'_> {
     /// Takes one step. The change is over with the first news that is an outcome.
     pub async fn advance(&mut self) -> ChangeNews {
-        let step = tokio::time::timeout(self.consensus.patience(), self.ask_leader()).await;
+        let step = tokio::time::timeout(self.consensus.patience() * 2, self.ask_leader()).await;
         let news = match step.unwrap_or(Err(ChangeError::Unavailable)) {
             Ok(Step::Done { changed }) => return ChangeNews::Outcome(Ok(changed || self.attempt.is_begun)),
             Ok(Step::Advanced) => {

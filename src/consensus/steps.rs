@@ -12,7 +12,7 @@ use openraft::{ChangeMembers, Precondition};
 use rollcall_sdk::{ChangeError, ClusterChange, Duty};
 
 use super::changes::{Attempt, Step};
-use super::greeting::Introduction;
+use super::greeting::{Introduction, PeerError};
 use super::membership::Seats;
 use super::types::{NodeId, Seat};
 use super::{Consensus, IN_STEP_ENTRIES, MemberId, Membership, failover};
@@ -69,7 +69,12 @@ impl Consensus {
         let seated = now.node(id).filter(|node| now.duty(*node) != Some(Duty::Joining));
         // One that gains no vote need not answer, so that a voter that is down can be demoted.
         let gains_nothing = seated.filter(|node| duty == Duty::Observer || now.duty(*node) == Some(Duty::Voter));
-        let other = match (self.peers.introduce(&address).await, gains_nothing) {
+        let answer = match self.peers.introduce(&address).await {
+            // The connection may have been to an earlier process at that address.
+            Err(PeerError::Io(_)) => self.peers.introduce(&address).await,
+            answer => answer,
+        };
+        let other = match (answer, gains_nothing) {
             (Ok(other), _) => other,
             (Err(_), Some(node)) if now.peer(node).address.as_ref() == Some(&address) => {
                 return self.assign(now, node, Some(duty)).await;

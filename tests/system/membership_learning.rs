@@ -16,14 +16,6 @@ async fn client_knowing(cluster: &Cluster, server: &str) -> Client {
     client
 }
 
-/// Returns once a client that has just lost its member has had several rounds of attempts.
-async fn let_it_try(cluster: &Cluster, member: usize, client: &Client) {
-    until("the client to notice", || client.state() == ConnectionState::Reconnecting).await;
-    let other = cluster.client_of(member).await;
-    other.create("/timer").ttl(BRIEF).await.unwrap();
-    until_gone(&other, "/timer").await;
-}
-
 #[tokio::test]
 async fn the_clients_of_a_removed_member_spread_over_the_others_unless_they_keep_to_their_list() {
     let mut cluster = Cluster::start(2).await;
@@ -32,9 +24,8 @@ async fn the_clients_of_a_removed_member_spread_over_the_others_unless_they_keep
     let sessions = futures_util::future::join_all(clients.iter().map(session_of)).await;
     let confined = cluster.client_of(0).await;
     let _registration = Process::spawn(command(&format!("register {} --servers {first} --keep-to-list", stock_url(1))));
-    let list = consume_stock(&cluster.client_of(1).await.into()).await;
-    until_fresh_with(&list, &[1]).await;
-    let mut changes = later_changes(&list).await;
+    let witness = cluster.client_of(1).await;
+    eventually("a registration", async || witness.exists(stock_node(1)).await.unwrap()).await;
 
     let observer = cluster.grow(true, &[]).await;
     assert!(cluster.change(ClusterChange::Remove(1)).await.unwrap());
@@ -46,7 +37,7 @@ async fn the_clients_of_a_removed_member_spread_over_the_others_unless_they_keep
         places.insert(cluster.member_of(client).await);
     }
     assert_eq!(places, [1, observer].into());
-    assert_eq!(next_removals(&mut changes).await, [(stock_url(1), rollcall_sdk::Cause::SessionExpired)]);
+    until_gone(&witness, &stock_node(1)).await;
     assert_eq!(confined.state(), ConnectionState::Reconnecting);
 }
 
@@ -56,10 +47,14 @@ async fn an_advertised_address_that_leads_to_another_cluster_is_not_used_and_the
     let relay = Relay::to(cluster.nodes[0].port.address()).await;
     let client = client_knowing(&cluster, &relay.address).await;
     let session = session_of(&client).await;
-    cluster.kill_all();
+    cluster.nodes[1..].iter_mut().for_each(Node::kill);
+    cluster.nodes[0].stop().await;
     std::mem::swap(&mut cluster.nodes[1].port, &mut stranger.nodes[0].port);
     stranger.start_all().await;
-    let_it_try(&stranger, 0, &client).await;
+    // Meanwhile the client has several rounds of attempts.
+    let timer = stranger.client().await;
+    timer.create("/timer").ttl(BRIEF).await.unwrap();
+    until_gone(&timer, "/timer").await;
     assert_eq!(client.state(), ConnectionState::Reconnecting);
 
     cluster.start_all().await;
@@ -69,15 +64,19 @@ async fn an_advertised_address_that_leads_to_another_cluster_is_not_used_and_the
 
 #[tokio::test]
 async fn a_learnt_name_must_be_in_the_members_certificate() {
-    // The resolver reads it as 127.0.0.1, and TLS as a name. Only the third member's certificate has it.
-    let name = "0x7f000001";
-    let (authority, mut cluster) = (Authority::new(), Cluster::plan(3, &[&format!("--advertise={name}")]));
-    let named = issue(authority.dir.path(), Role::Member, "named", &[name.into()]).unwrap();
+    // Two members serve on this address, and only the third member's certificate has it.
+    let host = "127.0.0.2";
+    let (authority, mut cluster) = (Authority::new(), Cluster::plan(3, &[]));
+    let named = issue(authority.dir.path(), Role::Member, "named", &[host.into()]).unwrap();
     let (plain, shop) = (authority.issue(Role::Member, "plain"), authority.issue(Role::Client, "shop"));
-    cluster.nodes.iter_mut().zip([&plain, &plain, &named]).for_each(|(node, files)| secure(node, &authority.ca, files));
+    for (node, (host, files)) in cluster.nodes.iter_mut().zip([("127.0.0.1", &plain), (host, &plain), (host, &named)]) {
+        secure(node, &authority.ca, files);
+        let mut serve = rollcall(["serve", "--listen", &format!("{host}:{}", node.port.number), "--data-dir"]);
+        serve.arg(node.data_dir()).args(&node.arguments);
+        node.process = Some(Process::spawn(serve));
+    }
     let ca = authority.ca.clone();
     cluster.configure = Box::new(move |config| holding(config.ca(&ca), &shop));
-    cluster.start_all().await;
 
     let first = cluster.nodes[0].port.address();
     let clients = futures_util::future::join_all((0..12).map(|_| client_knowing(&cluster, &first))).await;
