@@ -7,6 +7,7 @@ mod cluster;
 mod connection;
 mod error;
 mod events;
+mod exit;
 mod history;
 mod listings;
 mod lock;

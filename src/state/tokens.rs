@@ -17,14 +17,20 @@ impl State {
     /// Does nothing if the name is taken.
     pub(super) fn issue_token(&mut self, token: Token, hash: TokenHash, actor: Actor) {
         if self.tokens.values().all(|known| known.name != token.name) {
-            self.history.add(self.time, Label::of_token(&token.name), Happening::TokenIssued(token.role), actor);
+            self.history.add(
+                self.time,
+                Label::of_token(&token.name),
+                Happening::TokenIssued(token.role),
+                actor,
+                Default::default(),
+            );
             self.tokens.insert(hash, token);
         }
     }
 
     pub(super) fn revoke_token(&mut self, name: &str, actor: Actor) {
         if let Some(hash) = self.tokens.iter().find_map(|(hash, token)| (token.name == name).then_some(*hash)) {
-            self.history.add(self.time, Label::of_token(name), Happening::TokenRevoked, actor);
+            self.history.add(self.time, Label::of_token(name), Happening::TokenRevoked, actor, Default::default());
             self.tokens.remove(&hash);
         }
     }
