@@ -4,11 +4,13 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
+mod backup;
 mod failover;
 mod fan_out;
 mod import;
 mod reads;
 mod recipes;
+mod recording;
 mod registration;
 #[path = "../../tests/system/support/mod.rs"]
 mod support;
@@ -38,6 +40,8 @@ async fn main() {
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
         ("recipes", recipes::run().boxed_local()),
+        ("backup", backup::run(1_000_000).boxed_local()),
+        ("recording", recording::run().boxed_local()),
         ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
         ("leader-killed", failover::run(Signal::KILL).boxed_local()),
         ("leader-frozen", failover::run(Signal::STOP).boxed_local()),

@@ -25,10 +25,12 @@ pub struct Config {
     pub(crate) ca: Option<PathBuf>,
     pub(crate) certificate: Option<(PathBuf, PathBuf)>,
     pub(crate) insecure: bool,
+    pub(crate) keeps_to_list: bool,
     pub(crate) credentials: Vec<String>,
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) root: Root,
     pub(crate) protection_time: Duration,
+    pub(crate) statistics_interval: Duration,
 }
 
 impl Config {
@@ -41,16 +43,18 @@ impl Config {
             ca: None,
             certificate: None,
             insecure: false,
+            keeps_to_list: false,
             credentials: Vec::new(),
             cache_dir: None,
             root: Root::default(),
             protection_time: Duration::from_secs(60),
+            statistics_interval: Duration::from_secs(5),
         }
     }
 
     /// Reads `ROLLCALL_SERVERS` (default `127.0.0.1:7181`), `ROLLCALL_TLS_CA`, `ROLLCALL_TLS_CERT`,
-    /// `ROLLCALL_TLS_KEY`, `ROLLCALL_INSECURE`, `ROLLCALL_DIGEST` (`user:password`), `ROLLCALL_ROOT` and
-    /// `ROLLCALL_CACHE_DIR`. An empty variable counts as unset.
+    /// `ROLLCALL_TLS_KEY`, `ROLLCALL_INSECURE`, `ROLLCALL_DIGEST` (`user:password`), `ROLLCALL_ROOT`,
+    /// `ROLLCALL_CACHE_DIR` and `ROLLCALL_KEEP_TO_LIST`. An empty variable counts as unset.
     pub fn from_env() -> Result<Self> {
         Self::from_variables(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }
@@ -67,11 +71,12 @@ impl Config {
             (None, None) => None,
             _ => return Err(invalid("a certificate and its key go together (ROLLCALL_TLS_CERT, ROLLCALL_TLS_KEY)")),
         };
-        config.insecure = match variable("ROLLCALL_INSECURE").map(|value| value.to_lowercase()).as_deref() {
-            None | Some("0" | "false" | "no" | "off") => false,
-            Some("1" | "true" | "yes" | "on") => true,
-            Some(other) => return Err(invalid(format!("ROLLCALL_INSECURE is {other:?}; use true or false"))),
+        let switch = |name| match variable(name).map(|value| value.to_lowercase()).as_deref() {
+            None | Some("0" | "false" | "no" | "off") => Ok(false),
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            Some(other) => Err(invalid(format!("{name} is {other:?}; use true or false"))),
         };
+        (config.insecure, config.keeps_to_list) = (switch("ROLLCALL_INSECURE")?, switch("ROLLCALL_KEEP_TO_LIST")?);
         match variable("ROLLCALL_DIGEST").as_deref().map(|digest| digest.split_once(':')) {
             None => Ok(config),
             Some(Some((user, password))) => Ok(config.digest(user, password)),
@@ -109,6 +114,12 @@ impl Config {
         self
     }
 
+    /// Uses only the listed servers. Otherwise a client learns where the other members are, and may move to them.
+    pub fn keep_to_list(mut self) -> Self {
+        self.keeps_to_list = true;
+        self
+    }
+
     /// Adds an identity for `digest` ACLs.
     pub fn digest(mut self, user: &str, password: &str) -> Self {
         self.credentials.push(format!("{user}:{password}"));
@@ -125,6 +136,13 @@ impl Config {
     /// and zero keeps none.
     pub fn protection_time(mut self, time: Duration) -> Self {
         self.protection_time = time;
+        self
+    }
+
+    /// How often call statistics are sent. The default is 5 s, which is also the step of the monitor's charts, so a
+    /// longer one makes those uneven. Zero turns them off.
+    pub fn statistics_interval(mut self, interval: Duration) -> Self {
+        self.statistics_interval = interval;
         self
     }
 
@@ -206,9 +224,11 @@ mod tests {
             ("ROLLCALL_TLS_KEY", "c.key"),
             ("ROLLCALL_DIGEST", "ann:a:b"),
             ("ROLLCALL_INSECURE", "False"),
+            ("ROLLCALL_KEEP_TO_LIST", "yes"),
         ])
         .unwrap();
         assert_eq!(config.servers().unwrap(), ["a:1"]);
+        assert!(config.keeps_to_list);
         assert_eq!((config.ca, config.certificate), (Some("ca.pem".into()), Some(("c.pem".into(), "c.key".into()))));
         assert_eq!((config.credentials, config.insecure), (vec!["ann:a:b".into()], false));
         assert_eq!(from(&[("ROLLCALL_SERVERS", "")]).unwrap().servers().unwrap(), ["127.0.0.1:7181"]);

@@ -25,6 +25,8 @@
 
 #![warn(missing_docs)]
 
+mod backup;
+mod change;
 mod config;
 pub mod discovery;
 pub mod dubbo;
@@ -34,6 +36,7 @@ pub mod model;
 pub mod net;
 pub mod recipes;
 mod session;
+mod statistics;
 mod status;
 #[cfg(feature = "tower")]
 pub mod transport;
@@ -41,6 +44,8 @@ pub mod tree;
 #[doc(hidden)]
 pub mod wire;
 
+pub use backup::Backup;
+pub use change::change_cluster;
 pub use config::Config;
 pub use discovery::{
     Balance, Changes, Entry, Health, HealthCheck, Monitor, Pick, Provider, Providers, Registry, Removal, Subscription,
@@ -52,9 +57,11 @@ pub use error::{ConnectError, Error, Result, ServerFailure};
 pub use model::{Acl, Event, EventKind, NodeError, Path, Permissions, SessionId, Stat, Zxid};
 pub use net::TlsError;
 pub use session::{ConnectionState, Notice};
+pub use statistics::Meter;
 pub use status::cluster_status;
 pub use tree::Client;
+pub use wire::{BackupError, BackupSource, BackupSummary};
 pub use wire::{
-    Cause, ClusterStatus, Consumer, DrainReport, Happening, HistoryEvent, HistoryQuery, Measure, MemberReport,
-    MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
+    Cause, ChangeError, ClusterChange, ClusterStatus, Consumer, DrainReport, Duty, Happening, HistoryEvent,
+    HistoryQuery, Measure, MemberReport, MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,
 };

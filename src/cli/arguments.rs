@@ -27,7 +27,7 @@ pub enum Invocation {
     Cert(CertArgs),
     /// A script for a shell to load.
     Completions(Vec<u8>),
-    Client(ClientOptions, ClientCommand),
+    Client(Box<ClientOptions>, ClientCommand),
 }
 
 /// A replicated service-discovery registry
@@ -85,9 +85,12 @@ pub enum ClientCommand {
     Token(TokenCommand),
     Lock(super::lock::LockArgs),
     Import(super::import::ImportArgs),
-    /// Look at the cluster itself
+    /// Look at the cluster itself, or change its members
     #[command(subcommand)]
-    Cluster(ClusterCommand),
+    Cluster(super::cluster::ClusterCommand),
+    Backup(super::backup::BackupArgs),
+    Restore(super::restore::RestoreArgs),
+    Inspect(super::inspect::InspectArgs),
     /// Work on the tree with zkCli's verbs, from a terminal or from a script on standard input
     Shell {
         #[command(flatten)]
@@ -95,15 +98,6 @@ pub enum ClientCommand {
     },
     #[command(flatten)]
     Tree(Box<super::tree::Verb>),
-}
-
-#[derive(Subcommand)]
-pub enum ClusterCommand {
-    /// List the members and their roles; fails if none of them serves
-    Status {
-        #[command(flatten)]
-        format: Format,
-    },
 }
 
 #[derive(Args)]
@@ -154,7 +148,9 @@ pub fn parse(words: Vec<OsString>) -> Result<Invocation> {
         [_, help, serve] if help == "help" && serve == "serve" => parse_serve(vec!["--help".into()]),
         [_] => parse(vec!["rollcall".into(), "--help".into()]),
         _ => match command().try_get_matches_from(words).and_then(|matches| Arguments::from_arg_matches(&matches)) {
-            Ok(Arguments { command: Command::Client(command), client }) => Ok(Invocation::Client(client, command)),
+            Ok(Arguments { command: Command::Client(command), client }) => {
+                Ok(Invocation::Client(client.into(), command))
+            }
             Ok(Arguments { command: Command::Cert(arguments), .. }) => Ok(Invocation::Cert(arguments)),
             Ok(Arguments { command: Command::Completions { shell }, .. }) => Ok(completions(shell)),
             Ok(Arguments { command: Command::Serve { .. }, .. }) => Err(CliError::OptionsBeforeServe),
@@ -180,9 +176,9 @@ fn completions(shell: clap_complete::Shell) -> Invocation {
 
 fn command() -> clap::Command {
     let command = Arguments::command();
-    // `cert` connects to nothing, so its help leaves out the client options.
+    // These connect to nothing, so their help leaves out the client options.
     let hidden: Vec<_> = command.get_arguments().map(|option| option.clone().hide(true)).collect();
-    command.mut_subcommand("cert", |cert| cert.args(hidden))
+    ["cert", "restore", "inspect"].iter().fold(command, |all, name| all.mut_subcommand(name, |one| one.args(&hidden)))
 }
 
 #[cfg(test)]

@@ -7,13 +7,11 @@ use std::time::Duration;
 use rollcall_sdk::dubbo::UrlError;
 use rollcall_sdk::{ConnectError, Error as SdkError, ServerFailure};
 
+use super::exit::{UNREACHABLE, USAGE};
 use super::tree::TreeError;
 use crate::ServerError;
 use crate::security::CertificateError;
 use crate::settings::{SettingsError, one_line};
-
-/// The exit code for a mistake in the arguments, variables or settings file, which no retry can cure.
-const USAGE: u8 = 2;
 
 pub type Result<T> = std::result::Result<T, CliError>;
 
@@ -35,6 +33,8 @@ pub enum CliError {
     Program { name: String, error: io::Error },
     #[error(transparent)]
     Certificate(#[from] CertificateError),
+    #[error(transparent)]
+    Backup(#[from] crate::backup::BackupFault),
     #[error(transparent)]
     Server(#[from] ServerError),
     #[error("{0}{hint}", hint = hint(.0))]
@@ -75,6 +75,7 @@ impl CliError {
             | Self::CheckUrl(_)
             | Self::Migration(crate::migration::Error::Usage(_))
             | Self::Client(SdkError::Config(_) | SdkError::Url(_)) => USAGE.into(),
+            Self::Client(SdkError::Connect(_)) => UNREACHABLE.into(),
             Self::Tree(error) => error.exit_code().into(),
             _ => ExitCode::FAILURE,
         }

@@ -1,13 +1,17 @@
 //! The `rollcall` command.
 
 mod arguments;
+mod backup;
 mod catalog;
 mod cert;
+mod cluster;
 mod connection;
 mod error;
 mod events;
+mod exit;
 mod history;
 mod import;
+mod inspect;
 mod listings;
 mod lock;
 mod logs;
@@ -17,10 +21,10 @@ mod output;
 mod program;
 mod record;
 mod register;
+mod restore;
 mod serve;
 mod shell;
 mod signals;
-mod status;
 mod text;
 mod token;
 mod tree;
@@ -31,7 +35,7 @@ use std::process::ExitCode;
 
 use rollcall_sdk::Category;
 
-use arguments::{ClientCommand, ClusterCommand, Invocation};
+use arguments::{ClientCommand, Invocation};
 use connection::ClientOptions;
 use error::{CliError, Result};
 
@@ -79,7 +83,10 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Order(command) => return orders::run(config, command).await,
         ClientCommand::Import(arguments) => return import::run(config, options.digest(), arguments).await,
         ClientCommand::Token(command) => token::run(config, command).await,
-        ClientCommand::Cluster(ClusterCommand::Status { format }) => status::run(config, format).await,
+        ClientCommand::Cluster(command) => cluster::run(config, command).await,
+        ClientCommand::Backup(arguments) => backup::run(config, arguments).await,
+        ClientCommand::Restore(arguments) => restore::run(arguments).await,
+        ClientCommand::Inspect(arguments) => inspect::run(arguments).await,
         ClientCommand::Shell { format } => shell::run(config, format.json).await,
         ClientCommand::Tree(verb) => tree::run(config, *verb).await,
     }?;

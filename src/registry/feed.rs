@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rollcall_sdk::dubbo::{Category, Root};
 use rollcall_sdk::model::{Path, Permissions, Zxid};
 use rollcall_sdk::wire::{ConsumerId, Departure, FeedId, FeedMessage, List, Renewed, Topic};
+use tokio::time::Instant;
 
 use super::delta::{Contents, SharedDelta};
 use super::derived::Lists;
@@ -59,6 +60,11 @@ pub(super) struct Feed {
     inquiries: Vec<Departure>,
     /// Its latest confirmations, so that one that comes between two inquiries counts for the second.
     confirmed: VecDeque<Departure>,
+    pub opened: Instant,
+    /// The zxid of its last update.
+    sent: Zxid,
+    /// The consumer has said that it has its lists as of this zxid, which is 0 until it does.
+    applied: Zxid,
 }
 
 impl Feed {
@@ -85,6 +91,9 @@ impl Feed {
             consumer: None,
             inquiries: Vec::new(),
             confirmed: VecDeque::new(),
+            opened: Instant::now(),
+            sent: Zxid(0),
+            applied: Zxid(0),
         }
     }
 
@@ -109,6 +118,18 @@ impl Feed {
     pub fn confirm(&mut self, departure: Departure) {
         self.confirmed.truncate(MAX_DEPARTURES - 1);
         self.confirmed.push_front(departure);
+        self.acknowledge(departure.zxid);
+    }
+
+    pub fn acknowledge(&mut self, zxid: Zxid) {
+        // Pulls since its last update have found nothing for it.
+        let known = if zxid >= self.sent { self.position.filter(|_| self.is_under_way) } else { Some(zxid) };
+        self.applied = self.applied.max(known.unwrap_or_default());
+    }
+
+    /// The zxid after which the consumer may lack changes; none if it has them all.
+    pub fn in_doubt_after(&self) -> Option<Zxid> {
+        (self.is_marked || self.denied || self.position != Some(self.applied)).then_some(self.applied)
     }
 
     /// To follow a pull. A consumer that may not read its list has not been sent the removal, so it is not asked.
@@ -146,7 +167,7 @@ impl Feed {
                 let providers = (!unchanged).then(|| source.journal.delta(path, node.map(Node::children), since));
                 derived
                     .iter()
-                    .filter_map(|list| source.derived(list, derived_since))
+                    .filter_map(|list| source.derived(list, since, derived_since.is_some()))
                     .chain(providers.flatten())
                     .collect()
             }
@@ -172,7 +193,13 @@ impl Feed {
         let is_owed = self.owed.take_if(|owed| *owed <= zxid).is_some() | std::mem::take(&mut self.denied);
         (self.position, self.is_under_way) = (Some(zxid), true);
         let header = FeedMessage::Update { feed: id, zxid, renewed, deltas: deltas.len() as u32 };
-        (is_owed || renewed != Renewed::Nothing || !deltas.is_empty()).then_some(Update { header, deltas })
+        let is_news = is_owed || renewed != Renewed::Nothing || !deltas.is_empty();
+        if is_news {
+            self.sent = zxid;
+        } else if self.applied >= self.sent {
+            self.applied = zxid;
+        }
+        is_news.then_some(Update { header, deltas })
     }
 }
 
@@ -189,7 +216,7 @@ impl Source<'_> {
     ) -> Vec<Arc<SharedDelta>> {
         let delta = |(path, list)| match list {
             List::Side(_) => self.side(&path, since),
-            _ => self.derived(&path, derived_since),
+            _ => self.derived(&path, since, derived_since.is_some()),
         };
         lists.filter_map(delta).collect()
     }
@@ -205,12 +232,14 @@ impl Source<'_> {
         }
     }
 
-    fn derived(&mut self, path: &Path, since: Option<Zxid>) -> Option<Arc<SharedDelta>> {
-        let has_news = |since| self.journal.has_changed_after(path, since);
-        since.map_or_else(|| self.derived.entries(path).is_some(), has_news).then_some(())?;
+    /// Unless the subscriber `has_ours`, what it knows as of `since` may be what another member derived.
+    fn derived(&mut self, path: &Path, since: Option<Zxid>, has_ours: bool) -> Option<Arc<SharedDelta>> {
+        let has_changed = since.is_some_and(|since| self.journal.has_changed_after(path, since));
+        (has_changed || (!has_ours && self.derived.entries(path).is_some())).then_some(())?;
         match self.derived.censored(path, self.caller) {
             Some(readable) => SharedDelta::new(path, Contents::Whole(readable), Vec::new()),
-            None => self.journal.delta(path, self.derived.entries(path), since),
+            None if has_changed && !has_ours => self.journal.explained(path, self.derived.entries(path)),
+            None => self.journal.delta(path, self.derived.entries(path), since.filter(|_| has_ours)),
         }
     }
 }

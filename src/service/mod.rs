@@ -7,8 +7,10 @@ mod core;
 mod errand;
 mod expiry;
 mod leading;
+mod levels;
 mod liveness;
 mod load;
+mod membership;
 mod outbox;
 mod proposals;
 mod questions;
@@ -18,6 +20,7 @@ mod request;
 use std::sync::Arc;
 use std::time::Duration;
 
+use ahash::AHashMap;
 use parking_lot::Mutex;
 use rollcall_sdk::model::{ClusterId, Password, Path, SessionId, Zxid};
 use rollcall_sdk::wire::Refusal;
@@ -25,12 +28,14 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
 pub use attached::Attached;
+pub use connection::Awareness;
 pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
-use crate::state::{Attachment, Caller, Command, Holder, Session, State};
+use crate::state::{Attachment, Caller, Command, Holder, Release, Session, State};
 use crate::storage::{Disk, Space};
+use connection::Connection;
 
 pub struct Limits {
     pub min_session_timeout: Duration,
@@ -46,6 +51,7 @@ pub struct Profile {
     /// Where clients reach it.
     pub client_address: String,
     pub insecure: bool,
+    pub release: Release,
     pub disk: Arc<dyn Disk>,
 }
 
@@ -114,18 +120,25 @@ impl Member {
         look(&self.core.lock().state)
     }
 
-    /// The sessions on this member that follow any of these directories by watches, and whether each has been told of
-    /// all changes up to `zxid`.
-    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, bool)> {
+    /// The sessions on this member that follow any of these directories by watches, and what each has learnt of the
+    /// changes up to `zxid`.
+    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, Awareness)> {
         let core = self.core.lock();
-        let has_watches = !core.watches.is_empty();
-        let watchers = core.connections.iter().filter(|(attachment, connection)| {
-            directories.iter().any(|directory| {
-                connection.listed.contains(directory)
-                    || (has_watches && core.watches.follows_children(**attachment, directory))
-            })
-        });
-        watchers.map(|(_, connection)| (connection.session, connection.told_through >= zxid)).collect()
+        let follows = |connection: &&Connection| directories.iter().any(|path| connection.follows(path, &core.watches));
+        let watchers = core.connections.values().filter(follows);
+        watchers.map(|connection| (connection.session, connection.awareness(directories, zxid))).collect()
+    }
+
+    /// Whether the session is on this member, and follows the directory by watches.
+    pub fn follows_by_watches(&self, session: SessionId, directory: &Path) -> bool {
+        let core = self.core.lock();
+        let connection = core.state.session(session).and_then(|known| core.connections.get(&known.holder.attachment));
+        connection.is_some_and(|connection| connection.follows(directory, &core.watches))
+    }
+
+    /// The sessions on this member, each with the zxid up to which it has been told of changes.
+    pub fn told_through(&self) -> AHashMap<SessionId, Zxid> {
+        self.core.lock().connections.values().map(|connection| (connection.session, connection.told_through)).collect()
     }
 
     pub fn limits(&self) -> &Limits {
@@ -153,7 +166,7 @@ impl Member {
         let timeout = application.timeout.clamp(self.limits.min_session_timeout, self.limits.max_session_timeout);
         let attachment = Attachment(rand::random());
         let size = application.caller.bytes();
-        let holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
+        let mut holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
         let command = match application.resume {
             None => Command::Open { password: Password(rand::random()), holder },
             Some((session, password)) => {
@@ -162,11 +175,19 @@ impl Member {
                 let seen = self.with_state(|state| {
                     let known = state.session(session).filter(|known| known.password.matches(&password));
                     let resumable = known.filter(|known| application.numbering.first_write(known).is_some());
-                    resumable.map(|known| known.holder.attachment)
+                    resumable.map(|known| (known.holder.attachment, known.holder.timeout_ms))
                 });
-                Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
+                let (seen, promised_ms) = seen.ok_or(Refusal::Expired)?;
+                // A native client counts on its last pong until it is welcomed, and the welcome may be lost.
+                if matches!(application.numbering, Numbering::Client(_)) {
+                    holder.timeout_ms = holder.timeout_ms.max(promised_ms);
+                }
+                Command::Resume { session, seen, holder }
             }
         };
+        if !self.may_propose(&command) {
+            return Err(Refusal::Unavailable);
+        }
         Attached::join(self.clone(), attachment, command, size, application.numbering).await
     }
 }

@@ -4,11 +4,13 @@
 //! in the same order, so no command may panic or depend on the order of a hash table.
 
 mod access;
+mod backup;
 mod command;
 mod confinement;
 mod governance;
 mod history;
 mod image;
+mod level;
 mod node;
 mod session;
 mod tokens;
@@ -19,13 +21,14 @@ use std::sync::Arc;
 
 use rollcall_sdk::Cause;
 use rollcall_sdk::dubbo::rules;
-use rollcall_sdk::model::{Path, SessionId, Zxid};
+use rollcall_sdk::model::{Failure, NodeError, Path, SessionId, Zxid};
 use rollcall_sdk::wire::{Happening, Measure, Order, Target, Token, TokenHash};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
-pub use governance::address_of;
+pub use governance::{Ordered, address_of};
 pub use history::{Actor, History, Label, Record, Shelf};
+pub use level::{Level, Release};
 pub use node::{Children, Node};
 pub use session::Session;
 use transaction::Transaction;
@@ -42,9 +45,11 @@ pub struct State {
     tree: Tree,
     sessions: Map<SessionId, Arc<Session>>,
     history: History,
-    governed: imbl::OrdSet<Target>,
+    governed: imbl::OrdMap<Target, Ordered>,
     expiry_paused_until: Option<i64>,
     tokens: imbl::OrdMap<TokenHash, Token>,
+    /// It comes from a backup, and has had no command since.
+    is_seed: bool,
 }
 
 impl State {
@@ -73,9 +78,12 @@ impl State {
     /// Returns none for a command that is a repeat, has been overtaken, or no longer applies.
     pub fn apply(&mut self, time: i64, command: Command, changes: &mut Vec<Change>) -> Option<Effect> {
         self.time = self.time.max(time);
-        if self.zxid == Zxid(0) {
-            // Starting from the clock keeps zxids rising from a wiped cluster to its successor.
-            self.zxid = Zxid(self.time.unsigned_abs().saturating_mul(1000));
+        if self.zxid == Zxid(0) || self.is_seed {
+            // Starting from the clock keeps zxids rising from a wiped or lost cluster to its successor.
+            self.zxid = self.zxid.max(Zxid(self.time.unsigned_abs().saturating_mul(1000)));
+        }
+        if std::mem::take(&mut self.is_seed) {
+            self.history.add(self.time, Label::default(), Happening::Restored, Actor::default());
         }
         self.zxid.0 += 1;
         match command {
@@ -124,6 +132,10 @@ impl State {
         let session = Arc::make_mut(self.sessions.get_mut(&id)?);
         let (operations, order) = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
+            Action::TooNew => {
+                session.record(Err(Failure { step: 0, error: NodeError::TooNew }));
+                return Some(Effect::Wrote { attachment: session.holder.attachment });
+            }
             Action::Transact(operations) => (operations, None),
             Action::Govern(order, operations) => (operations, Some(*order)),
             Action::Authenticate(identities) => {
@@ -190,7 +202,7 @@ impl State {
 
     /// Puts into the history those of the changes that concern the registry.
     fn chronicle(&mut self, changes: &[Change], actor: &Actor) {
-        for Change { kind, path, owner, .. } in changes {
+        for change @ Change { kind, path, owner, .. } in changes {
             let happening = match (*kind, rules::is_rule(path)) {
                 (ChangeKind::Created | ChangeKind::DataSet, true) => Happening::Written,
                 (ChangeKind::Deleted(_), true) => Happening::Erased,
@@ -199,9 +211,15 @@ impl State {
                 _ => continue,
             };
             if let Some(label) = Label::of_node(path, owner.is_some()) {
-                self.history.add(self.time, label, happening, actor.clone());
+                self.history.add(self.time, label, happening, actor.clone(), self.acl_above(change));
             }
         }
+    }
+
+    /// That of the directory in which the change was made.
+    fn acl_above(&self, change: &Change) -> AccessList {
+        let present = || Some(self.tree.get(change.path.parent()?)?.acl().clone());
+        change.parent_acl.clone().or_else(present).unwrap_or_else(|| change.acl.clone())
     }
 }
 

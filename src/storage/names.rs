@@ -6,6 +6,8 @@ use super::{Disk, StorageError, file};
 pub const LOG_HEAD: &str = "log-head";
 /// A segment until its header is durable, so that no crash can tear the header of a numbered one.
 pub const DRAFT_SEGMENT: &str = "log-next.tmp";
+/// What `rollcall restore` leaves, until the cluster is founded.
+pub const SEED: &str = "seed";
 /// Numbered in sequence from 1.
 pub const SEGMENTS: Series = Series("log-");
 /// Numbered by log index.
@@ -40,8 +42,12 @@ impl Series {
     }
 }
 
-/// Whether any log file or published snapshot is present. Opening a log creates no file; its first write does.
+/// Whether any log file is present. Opening a log creates no file; its first write does.
+pub fn holds_log(disk: &dyn Disk) -> Result<bool, StorageError> {
+    Ok(file::list(disk)?.iter().any(|name| name == LOG_HEAD || SEGMENTS.number(name).is_some()))
+}
+
+/// Whether any log file or published snapshot is present.
 pub fn holds_history(disk: &dyn Disk) -> Result<bool, StorageError> {
-    let is_history = |name: &String| name == LOG_HEAD || SEGMENTS.number(name).or(SNAPSHOTS.number(name)).is_some();
-    Ok(file::list(disk)?.iter().any(is_history))
+    Ok(holds_log(disk)? || !SNAPSHOTS.list(disk)?.is_empty())
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod backdating;
+mod backup;
 mod multi;
 mod nodes;
 mod random;
