@@ -75,7 +75,9 @@ impl CliError {
             | Self::CheckUrl(_)
             | Self::Migration(crate::migration::Error::Usage(_))
             | Self::Client(SdkError::Config(_) | SdkError::Url(_)) => USAGE.into(),
-            Self::Client(SdkError::Connect(_)) => UNREACHABLE.into(),
+            Self::Client(SdkError::Connect(_)) | Self::Migration(crate::migration::Error::Lost(..)) => {
+                UNREACHABLE.into()
+            }
             Self::Tree(error) => error.exit_code().into(),
             _ => ExitCode::FAILURE,
         }

@@ -17,8 +17,6 @@ pub enum Error {
     Refused(Side, NodeError),
     #[error("{0}")]
     Unfit(String),
-    #[error("this ZooKeeper is older than 3.6, and has no recursive watches")]
-    NoWatches,
     #[error("only an operator may do this; use a certificate with that role")]
     NotOperator,
     #[error("ZooKeeper has no node {0}")]

@@ -115,6 +115,12 @@ impl Sides {
         Ok(outcomes.last().map(|outcome| outcome.stat.mzxid).unwrap_or_default())
     }
 
+    /// A ZooKeeper that does lack them hangs up when it is asked.
+    pub(super) async fn lacks_recursive_watches(&self) -> bool {
+        let watch = self.zookeeper.watch("/zookeeper", zk::AddWatchMode::PersistentRecursive).await;
+        matches!(watch, Err(zk::Error::Unimplemented))
+    }
+
     /// Adds all that happens at or under `top`, until the connection breaks.
     pub(super) async fn watch(&self, side: Side, top: &Path, changes: &mut Changes) -> Result<()> {
         if side == Side::Rollcall {
@@ -122,10 +128,8 @@ impl Sides {
             changes.push(ask(self.rollcall.watch(top).recursive()).await?.map(path).boxed_local());
             return Ok(());
         }
-        let watcher = match self.zookeeper.watch(top, zk::AddWatchMode::PersistentRecursive).await {
-            Err(zk::Error::Unimplemented) => return Err(Error::NoWatches),
-            result => result.map_err(zookeeper::error)?,
-        };
+        let watcher =
+            self.zookeeper.watch(top, zk::AddWatchMode::PersistentRecursive).await.map_err(zookeeper::error)?;
         let events = stream::unfold(watcher, async |mut watcher| {
             let event = watcher.changed().await;
             (event.event_type != zk::EventType::Session).then(|| (Some(event.path.into()), watcher))

@@ -1,6 +1,6 @@
 //! `rollcall import`. A second Rollcall stands in for ZooKeeper; the interoperability tests use the real one.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rollcall::security::Role;
 use rollcall_sdk::dubbo::mirror::{self, Era};
@@ -151,7 +151,7 @@ async fn mistakes_are_named_and_secrets_are_not_shown() {
     let refusal = Process::spawn(rollcall(["import", "zookeeper://ann:hunter2@127.0.0.1:1"])).failure().await;
     assert!(refusal.contains("--digest") && !refusal.contains("hunter2"), "{refusal}");
     both.zookeeper.kill_all();
-    assert!(both.import(&["--follow"], 1).await.contains("cannot reach ZooKeeper"));
+    assert!(both.import(&["--follow"], 8).await.contains("cannot reach ZooKeeper"));
 }
 
 #[tokio::test]
@@ -186,6 +186,21 @@ async fn providers_are_mirrored_both_ways_and_outlast_the_bridge() {
     for client in [theirs, ours] {
         assert_eq!(client.children("/").await.unwrap().0, ["dubbo", "zookeeper"]);
     }
+}
+
+#[tokio::test]
+async fn the_bridge_keeps_out_of_the_way_of_a_provider_that_replaces_its_mirror() {
+    let both @ Both { theirs, ours, .. } = &Both::start().await;
+    let (_provider, path) = (provide(theirs, 1).await, &stock_node(1));
+    let _bridge = both.follow(&[]).await;
+    both.outwait_linger().await;
+    let (deleted, version) = (Instant::now(), ours.get(path).await.unwrap().1.version);
+    ours.delete(path).await.unwrap();
+    until_mirrored(ours, path).await;
+    assert!(deleted.elapsed() >= Duration::from_secs(2), "the name was not left free for Dubbo's create");
+
+    let _moved = provide(ours, 1).await;
+    assert_eq!(refusal(ours.delete(path).version(version)).await, NodeError::BadVersion);
 }
 
 #[tokio::test]

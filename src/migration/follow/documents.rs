@@ -1,5 +1,7 @@
 //! Keeps the registry's persistent nodes the same, whichever side they are edited on.
 
+use std::collections::BTreeSet;
+
 use rollcall_sdk::model::{Path, Zxid};
 
 use crate::migration::ledger::Ledger;
@@ -36,7 +38,7 @@ impl<R: Reporter> Documents<'_, R> {
     }
 
     async fn unite(&self, pair: &Pair) -> Result<()> {
-        let mut all = std::collections::BTreeSet::new();
+        let mut all = BTreeSet::new();
         pair.present().for_each(|(_, node)| all.extend(applications(node)));
         for (side, node) in pair.present().filter(|(_, node)| applications(node) != all) {
             let union = Vec::from_iter(all.iter().copied()).join(",");

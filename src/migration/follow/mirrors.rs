@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use rollcall_sdk::dubbo::mirror;
-use rollcall_sdk::model::{Operation, Path};
+use rollcall_sdk::model::{Acl, Operation, Path};
 use tokio::time::Instant;
 
 use super::departures::Orphan;
@@ -81,7 +81,7 @@ impl Mirrors {
 }
 
 /// A mirror starts at version 2, so that no write that is meant for it can hit a node that has just replaced it.
-fn refresh(path: &Path, copy: Option<&Node>, data: Vec<u8>, acl: Vec<rollcall_sdk::Acl>) -> Vec<Operation> {
+fn refresh(path: &Path, copy: Option<&Node>, data: Vec<u8>, acl: Vec<Acl>) -> Vec<Operation> {
     match copy {
         Some(copy) if copy.has_acl(&acl) => Vec::from_iter((copy.data != data).then(|| copy.set(path, data))),
         _ => {

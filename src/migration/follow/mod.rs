@@ -55,6 +55,12 @@ pub async fn follow(
             () = &mut stop => return Ok(()),
         };
         has_connected = true;
+        if !bridge.polls && sides.lacks_recursive_watches().await {
+            reporter.news("this ZooKeeper is older than 3.6, so its changes take a few seconds to be noticed");
+            bridge.polls = true;
+            sides.close().await;
+            continue;
+        }
         // The interruption comes first, so that nothing is done in a session that has replaced the one with the lock.
         let ending = tokio::select! {
             biased;
@@ -68,10 +74,6 @@ pub async fn follow(
             Some(error @ Error::Lost(..)) => {
                 reporter.news(&format!("{error}; every mirror stays, and the bridge tries again"));
                 bridge.holds.note_outage(&error);
-            }
-            Some(error @ Error::NoWatches) => {
-                reporter.news(&format!("{error}, so it is read again and again"));
-                bridge.polls = true;
             }
             Some(error) => return Err(error),
         }
