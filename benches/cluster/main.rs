@@ -7,6 +7,7 @@
 mod backup;
 mod failover;
 mod fan_out;
+mod operator;
 mod reads;
 mod recipes;
 mod recording;
@@ -29,15 +30,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let scenarios: [(&str, LocalBoxFuture<()>); _] = [
-        ("register-64x16", registration::churn(64, 16).boxed_local()),
-        ("register-64x1", registration::churn(64, 1).boxed_local()),
-        ("register-1x1", registration::churn(1, 1).boxed_local()),
+        ("register-64x16", registration::churn(64, 16, "interface").boxed_local()),
+        ("register-64x1", registration::churn(64, 1, "interface").boxed_local()),
+        ("register-1x1", registration::churn(1, 1, "interface").boxed_local()),
+        ("register-both-levels", registration::churn(64, 16, "all").boxed_local()),
         ("register-fill", registration::fill(100_000).boxed_local()),
         ("fan-out-10", fan_out::run(10).boxed_local()),
         ("fan-out-1000", fan_out::run(1000).boxed_local()),
         ("fan-out-5000", fan_out::run(5000).boxed_local()),
         ("reads", reads::tree().boxed_local()),
         ("picks", reads::picks().boxed_local()),
+        ("operator-1000", operator::run(50).boxed_local()),
+        ("operator-100000", operator::run(5000).boxed_local()),
         ("recipes", recipes::run().boxed_local()),
         ("backup", backup::run(1_000_000).boxed_local()),
         ("recording", recording::run().boxed_local()),

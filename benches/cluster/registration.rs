@@ -15,14 +15,14 @@ fn url(number: usize) -> ServiceUrl {
 }
 
 /// Registers and unregisters in turn. Each of the two is one write.
-pub async fn churn(session_count: usize, in_flight: usize) {
+pub async fn churn(session_count: usize, in_flight: usize, register_mode: &str) {
     let cluster = Cluster::start(3).await;
     let sessions = sessions(&cluster, session_count).await;
     let (mut rates, mut latencies) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         let started = Instant::now();
         let lanes = (0..session_count * in_flight).map(|lane| {
-            let (registry, url) = (sessions[lane % session_count].clone(), url(lane));
+            let (registry, url) = (sessions[lane % session_count].clone(), url(lane).with_param("register-mode", register_mode).unwrap());
             tokio::spawn(async move {
                 let mut latencies = Vec::new();
                 while started.elapsed() < ROUND {
