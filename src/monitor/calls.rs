@@ -10,11 +10,11 @@ use crate::registry::{self, FigureKey};
 #[derive(Serialize, ToSchema)]
 pub struct Figures {
     /// Calls a second.
-    rate: f64,
+    pub(super) rate: f64,
     /// The share of calls that failed, from 0 to 1.
-    error_rate: f64,
+    pub(super) error_rate: f64,
     p50_ms: Option<f64>,
-    p99_ms: Option<f64>,
+    pub(super) p99_ms: Option<f64>,
 }
 
 #[derive(Serialize, ToSchema)]

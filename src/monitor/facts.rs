@@ -27,6 +27,8 @@ pub(super) struct Facts {
     pub unserved: usize,
     /// The addresses of providers that no session owns.
     pub persistent: Vec<String>,
+    /// For each group and version that is enabled at just one address, that address.
+    sole_addresses: BTreeMap<[Option<String>; 2], Option<String>>,
     pub groups: BTreeSet<String>,
     pub versions: BTreeSet<String>,
     /// The size of ZooKeeper's reply that lists the providers.
@@ -71,6 +73,9 @@ impl Facts {
             facts.scrapable.extend(url.param(METRICS_PORT).and_then(|port| Some((url.clone(), port.parse().ok()?))));
             facts.disabled += usize::from(!url.is_enabled());
             if url.is_enabled() {
+                let address = url.address();
+                let sole = facts.sole_addresses.entry(edition(&url)).or_insert_with(|| Some(address.clone()));
+                sole.take_if(|sole| *sole != address);
                 offers.entry(kind(&url)).or_insert(url);
             }
         }
@@ -90,6 +95,11 @@ impl Facts {
         self.providers.count == 0 && self.consumers.count == 0 && self.faults.is_empty()
     }
 
+    /// Whether no other address has an enabled provider of this one's group and version.
+    pub fn is_last(&self, provider: &ServiceUrl) -> bool {
+        self.sole_addresses.get(&edition(provider)) == Some(&Some(provider.address()))
+    }
+
     fn count(&mut self, category: Category, path: &Path) -> Option<ServiceUrl> {
         let read = ServiceUrl::from_node_name(path.name());
         let url = read
@@ -107,6 +117,10 @@ impl Facts {
     fn fault(&mut self, fault: String) {
         self.faults.extend((self.faults.len() < MAX_FAULTS).then(|| dubbo::mask_secrets(&fault)));
     }
+}
+
+fn edition(url: &ServiceUrl) -> [Option<String>; 2] {
+    [url.group(), url.version()].map(|part| part.map(String::from))
 }
 
 /// All that decides a match.

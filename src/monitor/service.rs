@@ -67,6 +67,8 @@ struct Provider {
     enabled: bool,
     weight: u32,
     registered_weight: u32,
+    /// Its address is the only one at which its group and version are enabled.
+    last_enabled: bool,
     /// It is registered only at application level.
     instance_only: bool,
     /// Its node outlives its process.
@@ -122,7 +124,7 @@ impl Look {
         tree.get(&root.service(name)).or(tree.get(&root.mapping(name))).ok_or(NodeError::NoNode)?;
         let last = self.memory.0.lock().get(root).and_then(|survey| survey.services.get(name).cloned());
         let facts = Facts::of(self, name, last.as_ref())?;
-        let (providers, providers_total) = self.providers(name, page, query.charts)?;
+        let (providers, providers_total) = self.providers(name, &facts, page, query.charts)?;
         let (consumers, consumers_total) =
             self.consumers(name, &Page { offset: query.consumer_offset, ..page.clone() }, lags);
         let rule = |(path, data): (String, Vec<u8>)| Rule {
@@ -154,7 +156,13 @@ impl Look {
         })
     }
 
-    fn providers(&self, service: &str, page: &Page, charts: bool) -> Result<(Vec<Provider>, usize), NodeError> {
+    fn providers(
+        &self,
+        service: &str,
+        facts: &Facts,
+        page: &Page,
+        charts: bool,
+    ) -> Result<(Vec<Provider>, usize), NodeError> {
         let (rules, _) = self.catalog.rules(&self.root, service, &self.caller);
         let (shown, total) =
             page.select(sorted(&self.catalog.providers(&self.root, service, &self.caller)?), search_text);
@@ -168,6 +176,7 @@ impl Look {
                 enabled: url.is_enabled(),
                 weight: url.weight(),
                 registered_weight: registered.weight(),
+                last_enabled: facts.is_last(&url),
                 instance_only: node.is_none(),
                 persistent: node.is_some_and(|node| node.owner().is_none()),
                 calls: self.figures(service, &FigureKey::Provider(address)),

@@ -1,7 +1,9 @@
 //! The list of services.
 
-use serde::Serialize;
-use utoipa::ToSchema;
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::calls::Figures;
 use super::facts::Facts;
@@ -24,12 +26,46 @@ pub struct ServiceSummary {
     calls: Option<Figures>,
 }
 
+#[derive(Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Sorting {
+    /// Highest first, and then by name. The default is by name alone.
+    #[param(inline)]
+    sort: Option<Column>,
+}
+
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Column {
+    Providers,
+    Consumers,
+    Rate,
+    Errors,
+    P99,
+}
+
 impl Look {
     /// A search finds a service by its name, or by an application or address on either side. Also gives the total.
-    pub fn services(&self, page: &Page) -> (Vec<ServiceSummary>, usize) {
+    pub fn services(&self, page: &Page, sorting: &Sorting) -> (Vec<ServiceSummary>, usize) {
         let survey = self.survey();
-        let (shown, total) = page.select(&survey.services, |(_, facts)| facts.search_text.as_str());
+        let mut all: Vec<_> = survey.services.iter().collect();
+        if let Some(column) = sorting.sort {
+            // No figure is negative, so their bits are in the same order as they are.
+            all.sort_by_cached_key(|(name, facts)| Reverse(self.measure(name, facts, column).map(f64::to_bits)));
+        }
+        let (shown, total) = page.select(all, |(_, facts)| facts.search_text.as_str());
         (shown.into_iter().map(|(name, facts)| self.summary(name, facts)).collect(), total)
+    }
+
+    fn measure(&self, service: &str, facts: &Facts, column: Column) -> Option<f64> {
+        let calls = || self.figures(service, &FigureKey::Service);
+        match column {
+            Column::Providers => Some(facts.providers.count as f64),
+            Column::Consumers => Some(facts.consumers.count as f64),
+            Column::Rate => Some(calls()?.rate),
+            Column::Errors => Some(calls()?.error_rate),
+            Column::P99 => calls()?.p99_ms,
+        }
     }
 
     pub(super) fn summary(&self, service: &str, facts: &Facts) -> ServiceSummary {

@@ -13,7 +13,7 @@ use crate::monitor::cluster::Cluster;
 use crate::monitor::graph::{Graph, GraphQuery};
 use crate::monitor::history::{Event, Filter};
 use crate::monitor::service::{Service, ServiceQuery};
-use crate::monitor::services::ServiceSummary;
+use crate::monitor::services::{ServiceSummary, Sorting};
 use crate::monitor::targets::Target;
 use crate::monitor::tree::{Node, NodeQuery};
 use crate::ports::http::gate::{RootQuery, Visitor};
@@ -72,11 +72,12 @@ pub(super) async fn overview(visitor: Visitor) -> Reply {
 /// Services by name
 ///
 /// A search finds a service by its name, or by an application or address on either side.
-#[utoipa::path(get, path = "/services", params(RootQuery, Page), responses((status = OK, body = [ServiceSummary],
+#[utoipa::path(get, path = "/services", params(RootQuery, Page, Sorting),
+    responses((status = OK, body = [ServiceSummary],
     headers(("x-total-count" = usize, description = "How many match the search")))))]
-pub(super) async fn services(visitor: Visitor, Query(page): Query<Page>) -> Reply {
+pub(super) async fn services(visitor: Visitor, Query(page): Query<Page>, Query(sorting): Query<Sorting>) -> Reply {
     let work = move |look: crate::monitor::Look| {
-        let (services, total) = look.services(&page);
+        let (services, total) = look.services(&page, &sorting);
         ([("x-total-count", total)], json(&services)).into_response()
     };
     visitor.look(work).await
@@ -104,9 +105,11 @@ pub(super) async fn series(visitor: Visitor, Path(name): Path<String>, Query(que
 }
 
 /// Which applications call which
-#[utoipa::path(get, path = "/graph", params(RootQuery, GraphQuery), responses((status = OK, body = Graph)))]
-pub(super) async fn graph(visitor: Visitor, Query(query): Query<GraphQuery>) -> Reply {
-    visitor.look(move |look| look.graph(&query, |graph| json(graph))).await
+///
+/// The search and the page choose applications, and only the dependencies among those are given.
+#[utoipa::path(get, path = "/graph", params(RootQuery, GraphQuery, Page), responses((status = OK, body = Graph)))]
+pub(super) async fn graph(visitor: Visitor, Query(query): Query<GraphQuery>, Query(page): Query<Page>) -> Reply {
+    visitor.look(move |look| look.graph(&query, &page, |graph| json(graph))).await
 }
 
 /// The latest events that match, oldest first
