@@ -164,8 +164,14 @@ impl Look {
         charts: bool,
     ) -> Result<(Vec<Provider>, usize), NodeError> {
         let (rules, _) = self.catalog.rules(&self.root, service, &self.caller);
+        let is_persistent =
+            |path: &Path| self.catalog.state.tree().get(path).is_some_and(|node| node.owner().is_none());
+        let with_state = |entry: &(Path, ServiceUrl)| {
+            let disabled = if rules.standing(&entry.1).is_enabled() { "" } else { " disabled" };
+            search_text(entry) + disabled + if is_persistent(&entry.0) { " persistent" } else { "" }
+        };
         let (shown, total) =
-            page.select(sorted(&self.catalog.providers(&self.root, service, &self.caller)?), search_text);
+            page.select(sorted(&self.catalog.providers(&self.root, service, &self.caller)?), with_state);
         let provider = |(path, registered): (Path, ServiceUrl)| {
             let (url, node, address) =
                 (rules.standing(&registered), self.catalog.state.tree().get(&path), registered.address());
@@ -178,7 +184,7 @@ impl Look {
                 registered_weight: registered.weight(),
                 last_enabled: facts.is_last(&url),
                 instance_only: node.is_none(),
-                persistent: node.is_some_and(|node| node.owner().is_none()),
+                persistent: is_persistent(&path),
                 calls: self.figures(service, &FigureKey::Provider(address)),
                 series: charts.then(|| self.series_of(service, query)).flatten(),
             }

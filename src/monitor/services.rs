@@ -26,6 +26,14 @@ pub struct ServiceSummary {
     calls: Option<Figures>,
 }
 
+pub struct Found {
+    /// Those on the page.
+    pub services: Vec<ServiceSummary>,
+    pub total: usize,
+    /// How many the caller may not read.
+    pub hidden: usize,
+}
+
 #[derive(Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Sorting {
@@ -45,8 +53,8 @@ enum Column {
 }
 
 impl Look {
-    /// A search finds a service by its name, or by an application or address on either side. Also gives the total.
-    pub fn services(&self, page: &Page, sorting: &Sorting) -> (Vec<ServiceSummary>, usize) {
+    /// A search finds a service by its name, or by an application or address on either side.
+    pub fn services(&self, page: &Page, sorting: &Sorting) -> Found {
         let survey = self.survey();
         let mut all: Vec<_> = survey.services.iter().collect();
         if let Some(column) = sorting.sort {
@@ -54,7 +62,8 @@ impl Look {
             all.sort_by_cached_key(|(name, facts)| Reverse(self.measure(name, facts, column).map(f64::to_bits)));
         }
         let (shown, total) = page.select(all, |(_, facts)| facts.search_text.as_str());
-        (shown.into_iter().map(|(name, facts)| self.summary(name, facts)).collect(), total)
+        let services = shown.into_iter().map(|(name, facts)| self.summary(name, facts)).collect();
+        Found { services, total, hidden: survey.hidden }
     }
 
     fn measure(&self, service: &str, facts: &Facts, column: Column) -> Option<f64> {

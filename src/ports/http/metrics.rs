@@ -98,7 +98,7 @@ fn services(look: &mut Look, text: &mut Exposition) {
     let mut services = Vec::new();
     for root in look.roots() {
         look.root = root;
-        let summaries = look.services(&Page::default(), &Sorting::default()).0.into_iter();
+        let summaries = look.services(&Page::default(), &Sorting::default()).services.into_iter();
         services.extend(summaries.map(|summary| (service_labels(&look.root, &summary.service), summary)));
     }
     let mut family = |name, help, count: fn(&ServiceSummary) -> usize| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
-use axum::response::sse::{Event, Sse};
+use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::StreamExt;
 use futures_util::stream::{iter, unfold};
 use tokio::time::{Instant, sleep};
@@ -17,6 +17,8 @@ use crate::ports::http::reply::json_text;
 
 const PAUSE: Duration = Duration::from_millis(200);
 const STATUS_INTERVAL: Duration = Duration::from_secs(2);
+/// A status can wait its turn behind slow views, and a reader must not take that for a dead server.
+const MAX_SILENCE: Duration = Duration::from_secs(3);
 const MAX_EVENTS_AT_ONCE: usize = 1000;
 
 struct Follower {
@@ -31,7 +33,7 @@ struct Follower {
 ///
 /// Server-sent events. `history` has an Event, with its number as the id, so `Last-Event-ID` resumes on any member.
 /// `gap` comes before them if more than 1,000 were waiting and the oldest are skipped. `status` has a Status; it
-/// comes first, every 2 s, and when the member turns stale or fresh.
+/// comes first, every 2 s, and when the member turns stale or fresh. A comment breaks any silence of 3 s.
 #[utoipa::path(get, path = "/events", params(RootQuery),
     responses((status = OK, content_type = "text/event-stream", body = String)))]
 pub(super) async fn stream(visitor: Visitor, headers: HeaderMap) -> impl IntoResponse {
@@ -40,7 +42,7 @@ pub(super) async fn stream(visitor: Visitor, headers: HeaderMap) -> impl IntoRes
     let batches = unfold(Follower { visitor, seen, last_status: None }, async |mut follower| {
         Some((follower.next().await?, follower))
     });
-    Sse::new(batches.flat_map(iter).map(Ok::<_, Infallible>))
+    Sse::new(batches.flat_map(iter).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::new().interval(MAX_SILENCE))
 }
 
 impl Follower {

@@ -13,7 +13,7 @@ use crate::monitor::cluster::Cluster;
 use crate::monitor::graph::{Graph, GraphQuery};
 use crate::monitor::history::{Event, Filter};
 use crate::monitor::service::{Service, ServiceQuery};
-use crate::monitor::services::{ServiceSummary, Sorting};
+use crate::monitor::services::{Found, ServiceSummary, Sorting};
 use crate::monitor::targets::Target;
 use crate::monitor::tree::{Node, NodeQuery};
 use crate::ports::http::gate::{RootQuery, Visitor};
@@ -74,16 +74,19 @@ pub(super) async fn overview(visitor: Visitor) -> Reply {
 /// A search finds a service by its name, or by an application or address on either side.
 #[utoipa::path(get, path = "/services", params(RootQuery, Page, Sorting),
     responses((status = OK, body = [ServiceSummary],
-    headers(("x-total-count" = usize, description = "How many match the search")))))]
+    headers(("x-total-count" = usize, description = "How many match the search"),
+        ("x-hidden-count" = usize, description = "How many are left out because of their ACLs")))))]
 pub(super) async fn services(visitor: Visitor, Query(page): Query<Page>, Query(sorting): Query<Sorting>) -> Reply {
     let work = move |look: crate::monitor::Look| {
-        let (services, total) = look.services(&page, &sorting);
-        ([("x-total-count", total)], json(&services)).into_response()
+        let Found { services, total, hidden } = look.services(&page, &sorting);
+        ([("x-total-count", total), ("x-hidden-count", hidden)], json(&services)).into_response()
     };
     visitor.look(work).await
 }
 
 /// One service, with its providers, consumers and rules
+///
+/// A search also finds providers by the words `disabled` and `persistent`.
 #[utoipa::path(get, path = "/services/{name}", params(("name" = String, Path), RootQuery, Page, ServiceQuery),
     responses((status = OK, body = Service)))]
 pub(super) async fn service(
