@@ -26,6 +26,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
 pub use attached::Attached;
+pub use connection::Awareness;
 pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
@@ -116,13 +117,13 @@ impl Member {
         look(&self.core.lock().state)
     }
 
-    /// The sessions on this member that follow any of these directories by watches, and whether each has been told of
-    /// all changes up to `zxid`.
-    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, bool)> {
+    /// The sessions on this member that follow any of these directories by watches, and what each has learnt of the
+    /// changes up to `zxid`.
+    pub fn list_watchers(&self, directories: &[Path], zxid: Zxid) -> Vec<(SessionId, Awareness)> {
         let core = self.core.lock();
         let follows = |connection: &&Connection| directories.iter().any(|path| connection.follows(path, &core.watches));
         let watchers = core.connections.values().filter(follows);
-        watchers.map(|connection| (connection.session, connection.told_through >= zxid)).collect()
+        watchers.map(|connection| (connection.session, connection.awareness(directories, zxid))).collect()
     }
 
     /// Whether the session is on this member, and follows the directory by watches.
@@ -162,7 +163,7 @@ impl Member {
         let timeout = application.timeout.clamp(self.limits.min_session_timeout, self.limits.max_session_timeout);
         let attachment = Attachment(rand::random());
         let size = application.caller.bytes();
-        let holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
+        let mut holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
         let command = match application.resume {
             None => Command::Open { password: Password(rand::random()), holder },
             Some((session, password)) => {
@@ -171,9 +172,14 @@ impl Member {
                 let seen = self.with_state(|state| {
                     let known = state.session(session).filter(|known| known.password.matches(&password));
                     let resumable = known.filter(|known| application.numbering.first_write(known).is_some());
-                    resumable.map(|known| known.holder.attachment)
+                    resumable.map(|known| (known.holder.attachment, known.holder.timeout_ms))
                 });
-                Command::Resume { session, seen: seen.ok_or(Refusal::Expired)?, holder }
+                let (seen, promised_ms) = seen.ok_or(Refusal::Expired)?;
+                // A native client counts on its last pong until it is welcomed, and the welcome may be lost.
+                if matches!(application.numbering, Numbering::Client(_)) {
+                    holder.timeout_ms = holder.timeout_ms.max(promised_ms);
+                }
+                Command::Resume { session, seen, holder }
             }
         };
         Attached::join(self.clone(), attachment, command, size, application.numbering).await

@@ -1,5 +1,7 @@
 //! Dubbo 3's application-level layout, and registries under other roots.
 
+use std::time::Duration;
+
 use rollcall_sdk::{Cause, Client, HistoryQuery, Registry, SubjectKind};
 use serde_json::json;
 
@@ -117,6 +119,23 @@ async fn an_operators_drain_covers_both_layouts_and_ends_with_the_session() {
 }
 
 #[tokio::test]
+async fn a_drain_with_no_time_or_by_an_instances_second_port_still_finds_its_watchers() {
+    let cluster = Cluster::start(1).await;
+    let (registry, java) = (cluster.registry().await, cluster.client().await);
+    put(&java, &format!("/dubbo/mapping/{STOCK}"), "stock").await;
+    add_instance(&java, 1, "local").await;
+    let (data, _) = java.get(instance_node(1)).await.unwrap();
+    java.delete(instance_node(1)).await.unwrap();
+    java.create("/services/stock/10.0.0.1:50051").data(data).ephemeral().await.unwrap();
+    let watcher = cluster.client().await;
+    let _watch = watcher.watch("/services/stock").recursive().await.unwrap();
+    for attempt in ["first", "repeated"] {
+        let report = registry.drain(STOCK, "10.0.0.1:20880", Duration::ZERO).await.unwrap();
+        assert_eq!(report.stragglers.len(), 1, "{attempt}");
+    }
+}
+
+#[tokio::test]
 async fn another_root_is_a_registry_of_its_own() {
     let cluster = Cluster::start(1).await;
     let staging = Registry::connect(cluster.config().root("staging".parse().unwrap())).await.unwrap();
@@ -134,4 +153,23 @@ async fn another_root_is_a_registry_of_its_own() {
     assert_eq!(first.drain(PATIENCE).await.unwrap().confirmed, 1);
     assert!(output(client(&cluster, "services --root staging")).await.contains("com.acme.Stock  1          1 "));
     assert_eq!(monitor.next().await.unwrap().added.len(), 2, "one provider and one consumer");
+}
+
+#[tokio::test]
+async fn instances_that_expire_while_a_consumer_is_away_are_still_protected() {
+    let cluster = Cluster::start_brief(1).await;
+    let (java_routes, own_routes, observer) =
+        (Routes::to(&cluster).await, Routes::to(&cluster).await, cluster.client().await);
+    let java = java_routes.brief_client().await;
+    put(&java, &format!("/dubbo/mapping/{STOCK}"), "stock").await;
+    add_instance(&java, 1, "local").await;
+    let away = Registry::from(own_routes.brief_client().await);
+    let list = away.subscribe(STOCK).await.unwrap();
+    assert_eq!(list.providers().len(), 1);
+    java_routes.cut();
+    own_routes.cut();
+    until_gone(&observer, &instance_node(1)).await;
+    until("the consumer to lose its stream", || list.is_stale()).await;
+    own_routes.only(0);
+    until("a last resort", || list.providers().is_last_resort()).await;
 }
