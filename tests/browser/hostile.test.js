@@ -55,11 +55,12 @@ test("clients' text stays text in every view", async (t) => {
   });
 });
 
-test("promtool accepts the metrics, whatever the names", async (t) => {
+test("promtool accepts the metrics, and the page a root, whatever the names", async (t) => {
   const server = await serve(t);
   for (const name of [MARKUP, 'a"} 1\n# b\\', 'a"} 1\\n# b\\'])
     await plant(server, name, "providers", [url("http", name)]);
-  await server.openShop('"},\\<b>');
+  const root = '"},\\<b>';
+  await server.openShop(root);
   const metrics = await until("calls are counted", async () => {
     const text = await (await fetch(`${server.url}metrics`)).text();
     return /^rollcall_call_duration_seconds_count\{.*<b>.*\} [1-9]/m.test(text) && text;
@@ -69,6 +70,13 @@ test("promtool accepts the metrics, whatever the names", async (t) => {
   const { status, stdout, stderr } = check(metrics);
   assert.equal(status, 0, stdout + stderr);
   assert.notEqual(check(metrics.replace('\\"', '"')).status, 0);
+
+  await visit(server, "#/services", async (page) => {
+    await page.getByRole("combobox", { name: "Root" }).selectOption(`/${root}`);
+    await page.getByRole("link", { name: "shop.Stock" }).click();
+    await page.reload();
+    await sees(panel(page, "Consumers"), "catalog");
+  });
 });
 
 test("another site can neither read nor act", async (t) => {
