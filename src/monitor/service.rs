@@ -69,6 +69,8 @@ struct Provider {
     enabled: bool,
     weight: u32,
     registered_weight: u32,
+    /// Its address is the only one at which its group and version are enabled.
+    last_enabled: bool,
     /// It is registered only at application level.
     instance_only: bool,
     /// Its node outlives its process.
@@ -124,7 +126,7 @@ impl Look {
         tree.get(&root.service(name)).or(tree.get(&root.mapping(name))).ok_or(NodeError::NoNode)?;
         let last = self.memory.0.lock().get(root).and_then(|survey| survey.services.get(name).cloned());
         let facts = Facts::of(self, name, last.as_ref())?;
-        let (providers, providers_total) = self.providers(name, page, query.charts)?;
+        let (providers, providers_total) = self.providers(name, &facts, page, query.charts)?;
         let (consumers, consumers_total) =
             self.consumers(name, &Page { offset: query.consumer_offset, ..page.clone() }, lags);
         let rule = |(path, data): (String, Vec<u8>)| Rule {
@@ -156,10 +158,22 @@ impl Look {
         })
     }
 
-    fn providers(&self, service: &str, page: &Page, charts: bool) -> Result<(Vec<Provider>, usize), NodeError> {
+    fn providers(
+        &self,
+        service: &str,
+        facts: &Facts,
+        page: &Page,
+        charts: bool,
+    ) -> Result<(Vec<Provider>, usize), NodeError> {
         let (rules, _) = self.catalog.rules(&self.root, service, &self.caller);
+        let is_persistent =
+            |path: &Path| self.catalog.state.tree().get(path).is_some_and(|node| node.owner().is_none());
+        let with_state = |entry: &(Path, ServiceUrl)| {
+            let disabled = if rules.standing(&entry.1).is_enabled() { "" } else { " disabled" };
+            search_text(entry) + disabled + if is_persistent(&entry.0) { " persistent" } else { "" }
+        };
         let (shown, total) =
-            page.select(sorted(&self.catalog.providers(&self.root, service, &self.caller)?), search_text);
+            page.select(sorted(&self.catalog.providers(&self.root, service, &self.caller)?), with_state);
         let provider = |(path, registered): (Path, ServiceUrl)| {
             let (url, node, address) =
                 (rules.standing(&registered), self.catalog.state.tree().get(&path), registered.address());
@@ -170,8 +184,9 @@ impl Look {
                 enabled: url.is_enabled(),
                 weight: url.weight(),
                 registered_weight: registered.weight(),
+                last_enabled: facts.is_last(&url),
                 instance_only: node.is_none(),
-                persistent: node.is_some_and(|node| node.owner().is_none() && !node.is_mirror()),
+                persistent: is_persistent(&path),
                 calls: self.figures(service, &FigureKey::Provider(address)),
                 series: charts.then(|| self.series_of(service, query)).flatten(),
             }
