@@ -166,8 +166,9 @@ impl Look {
         charts: bool,
     ) -> Result<(Vec<Provider>, usize), NodeError> {
         let (rules, _) = self.catalog.rules(&self.root, service, &self.caller);
-        let is_persistent =
-            |path: &Path| self.catalog.state.tree().get(path).is_some_and(|node| node.owner().is_none());
+        let is_persistent = |path: &Path| {
+            self.catalog.state.tree().get(path).is_some_and(|node| node.owner().is_none() && !node.is_mirror())
+        };
         let with_state = |entry: &(Path, ServiceUrl)| {
             let disabled = if rules.standing(&entry.1).is_enabled() { "" } else { " disabled" };
             search_text(entry) + disabled + if is_persistent(&entry.0) { " persistent" } else { "" }

@@ -132,3 +132,17 @@ test("a refresh keeps the focus, the selection and the row under the pointer", a
     await row(page, "127.0.0.1:9003").waitFor();
   });
 });
+
+test("mirrors are marked", async (t) => {
+  const server = await serve(t);
+  const marker = '{"rollcall.mirror":"0000000000000001"}';
+  for (const path of ["/dubbo", "/dubbo/Mail"]) await server.command("create", path);
+  for (const side of ["providers", "consumers"]) {
+    await server.command("create", `/dubbo/Mail/${side}`);
+    await server.command("create", `/dubbo/Mail/${side}/${encodeURIComponent("tri://127.0.0.1:9001/Mail")}`, marker);
+  }
+  await visit(server, "#/services", async (page) => {
+    await page.getByRole("link", { name: "Mail" }).first().click();
+    for (const side of ["Providers", "Consumers"]) await sees(panel(page, side), "mirrored");
+  });
+});

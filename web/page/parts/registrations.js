@@ -48,9 +48,12 @@ const describe = ({ address: at, url, session, since_ms }) =>
     listing(url.replace(/[?&]/g, "\n  $&")),
   ]);
 
+const mirror = () => badge("plain", "mirrored", "It is registered on ZooKeeper, and the bridge shows it here");
+
 /** @param {Api["Provider"]} provider */
-const standing = ({ enabled, persistent, instance_only }) => [
+const standing = ({ enabled, mirrored, persistent, instance_only }) => [
   enabled ? state("good", "enabled") : state("warn", "disabled"),
+  mirrored && [" ", mirror()],
   persistent && [" ", badge("plain", "persistent", "No session owns it, so it stays listed even if it is dead")],
   instance_only && [" ", badge("plain", "instance", "It is registered only at application level")],
 ];
@@ -109,7 +112,8 @@ const LAGS = {
 };
 
 /** @param {Api["Consumer"]} consumer */
-function lag({ lag, behind_ms: ms }) {
+function lag({ lag, behind_ms: ms, mirrored }) {
+  if (mirrored) return mirror();
   const [tone, label, meaning] = LAGS[lag];
   return state(tone, ms == null ? label : `${ms < 1000 ? latency(ms) : duration(ms)} ${label}`, meaning);
 }
