@@ -17,6 +17,8 @@ pub enum Error {
     Refused(Side, NodeError),
     #[error("{0}")]
     Unfit(String),
+    #[error("ZooKeeper did not understand a write; the bridge needs ZooKeeper 3.5 or later")]
+    TooOld,
     #[error("only an operator may do this; use a certificate with that role")]
     NotOperator,
     #[error("ZooKeeper has no node {0}")]

@@ -21,8 +21,7 @@ const PERMISSIONS: [(zk::Permission, Permissions); 5] = [
 ];
 
 pub async fn connect(source: &Source, session_timeout: Duration) -> Result<zk::Client> {
-    // The oldest version's requests do all that is needed, and every server takes them.
-    let mut connector = zk::Client::connector().with_server_version(3, 4, 0).with_session_timeout(session_timeout);
+    let mut connector = zk::Client::connector().with_session_timeout(session_timeout);
     if let Some(digest) = &source.digest {
         connector = connector.with_auth("digest", digest.as_bytes());
     }
@@ -45,6 +44,8 @@ pub fn error(error: zk::Error) -> Error {
         zk::Error::BadArguments(_) | zk::Error::QuotaExceeded => {
             return Error::Unfit(format!("ZooKeeper refused it: {error}"));
         }
+        // The client's multi creates with a request that 3.4 does not know.
+        zk::Error::MarshallingError => return Error::TooOld,
         _ => return Error::Lost(Side::ZooKeeper, error.to_string()),
     };
     Error::Refused(Side::ZooKeeper, refusal)
