@@ -154,7 +154,7 @@ async fn a_program_that_ignores_sigterm_is_killed_when_rollcall_fails() {
     // It would outlive its parent. A run in which the refusal comes before the trap is set says nothing.
     let script = "trap 'echo TERM' TERM; echo $$; for second in $(seq 120); do sleep 1; done";
     let output = eventually("a run with the trap set", async || {
-        let mut register = command(&format!("register {URL} --servers {}", relay.address));
+        let mut register = command(&format!("register {URL} --keep-to-list --servers {}", relay.address));
         register.args(["--", "sh", "-c", script]);
         let mut register = Process::spawn(register);
         assert!(register.failure().await.contains("/dubbo"), "{}", register.stderr());

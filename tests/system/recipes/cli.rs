@@ -68,7 +68,7 @@ async fn a_command_that_ignores_sigterm_is_gone_before_a_cut_off_lock_passes_on(
     let cluster = Cluster::start(1).await;
     let relay = Relay::to(cluster.servers()).await;
     let script = format!("trap 'echo term' TERM; echo $$; {LINGER}");
-    let mut holder = lock(&relay.address, "/lock --session-timeout 9s", &script);
+    let mut holder = lock(&relay.address, "/lock --session-timeout 9s --keep-to-list", &script);
     holder.says("up").await;
     let pid = holder.stdout().lines().next().unwrap().to_owned();
     relay.cut();
