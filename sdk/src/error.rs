@@ -46,6 +46,9 @@ pub enum Error {
     /// An operator's order or question failed.
     #[error(transparent)]
     Order(#[from] OrderError),
+    /// No member gave a backup.
+    #[error(transparent)]
+    Backup(#[from] crate::BackupError),
     /// The cluster was not changed as asked.
     #[error(transparent)]
     Change(#[from] ChangeError),

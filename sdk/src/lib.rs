@@ -25,6 +25,7 @@
 
 #![warn(missing_docs)]
 
+mod backup;
 mod change;
 mod config;
 pub mod discovery;
@@ -43,6 +44,7 @@ pub mod tree;
 #[doc(hidden)]
 pub mod wire;
 
+pub use backup::Backup;
 pub use change::change_cluster;
 pub use config::Config;
 pub use discovery::{
@@ -58,6 +60,7 @@ pub use session::{ConnectionState, Notice};
 pub use statistics::Meter;
 pub use status::cluster_status;
 pub use tree::Client;
+pub use wire::{BackupError, BackupSource, BackupSummary};
 pub use wire::{
     Cause, ChangeError, ClusterChange, ClusterStatus, Consumer, DrainReport, Duty, Happening, HistoryEvent,
     HistoryQuery, Measure, MemberReport, MemberRole, MemberStatus, OrderError, Subject, SubjectKind, Token, TokenRole,

@@ -1,6 +1,7 @@
 //! The `rollcall` command.
 
 mod arguments;
+mod backup;
 mod catalog;
 mod cert;
 mod cluster;
@@ -9,6 +10,7 @@ mod error;
 mod events;
 mod exit;
 mod history;
+mod inspect;
 mod listings;
 mod lock;
 mod logs;
@@ -18,6 +20,7 @@ mod output;
 mod program;
 mod record;
 mod register;
+mod restore;
 mod serve;
 mod shell;
 mod signals;
@@ -79,6 +82,9 @@ async fn run_client(options: &ClientOptions, command: ClientCommand) -> Result<E
         ClientCommand::Order(command) => return orders::run(config, command).await,
         ClientCommand::Token(command) => token::run(config, command).await,
         ClientCommand::Cluster(command) => cluster::run(config, command).await,
+        ClientCommand::Backup(arguments) => backup::run(config, arguments).await,
+        ClientCommand::Restore(arguments) => restore::run(arguments).await,
+        ClientCommand::Inspect(arguments) => inspect::run(arguments).await,
         ClientCommand::Shell { format } => shell::run(config, format.json).await,
         ClientCommand::Tree(verb) => tree::run(config, *verb).await,
     }?;

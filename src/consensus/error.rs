@@ -39,6 +39,13 @@ pub enum ConsensusError {
         "member {member} at {address} was started differently ({difference}); give every member the same --cluster and its own --id"
     )]
     Disagreement { member: MemberId, address: String, difference: String },
+    #[error(
+        "cannot found a cluster with member {member}: {difference}; restore the same backup into an empty data \
+         directory for every member"
+    )]
+    OtherSeed { member: MemberId, difference: &'static str },
+    #[error("the data directory {} is of a later release; use that release to read it", directory.display())]
+    NewerData { directory: PathBuf },
     #[error("consensus has stopped: {0}")]
     Stopped(String),
 }

@@ -64,6 +64,10 @@ async fn found(identity: &Identity, peers: &Peers) -> Result<Option<Roster>, Con
                     let list: Vec<_> = other.listed.iter().map(|(id, address)| format!("{id}={address}")).collect();
                     disagree(format!("it has --cluster {}", list.join(",")));
                 }
+                Ok(other) if other.seed != identity.seed => {
+                    let difference = super::seed::difference(identity.seed.as_deref(), other.seed.as_deref());
+                    disagreement = Some(ConsensusError::OtherSeed { member, difference });
+                }
                 Ok(other) => drop(seats.insert(other.node, other.seat)),
             }
         }

@@ -62,6 +62,8 @@ pub(super) struct Introduction {
     pub is_seated: bool,
     /// The last membership that it has applied.
     pub applied: Membership,
+    /// The checksum of the backup that it was restored from.
+    pub seed: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]

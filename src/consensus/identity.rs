@@ -46,6 +46,25 @@ pub(super) struct Record {
     pub seated_at: Option<LogIndex>,
 }
 
+impl Record {
+    /// None in a directory that no server has used.
+    pub fn read(disk: &dyn Disk) -> Result<Option<Record>, ConsensusError> {
+        let directory = disk.path().to_owned();
+        let stored: Option<Record> = storage::read_document(disk, DOCUMENT)?;
+        match (&stored, storage::holds_history(disk)?) {
+            (None | Some(Record { roster: None, .. }), true) => {
+                return Err(ConsensusError::Incomplete { directory, problem: "it has a log but no identity" });
+            }
+            // A snapshot is not enough: the votes are in the log.
+            (Some(Record { seated_at: Some(_), .. }), _) if !storage::holds_log(disk)? => {
+                return Err(ConsensusError::Incomplete { directory, problem: "its log is missing" });
+            }
+            _ => {}
+        }
+        Ok(stored)
+    }
+}
+
 pub struct Identity {
     pub disk: Arc<dyn Disk>,
     pub(super) record: Record,
@@ -53,6 +72,8 @@ pub struct Identity {
     pub(super) listed: Addresses,
     /// It must not found a cluster.
     pub(super) joins: bool,
+    /// The checksum of the backup from which it is to found its cluster.
+    pub(super) seed: Option<Vec<u8>>,
 }
 
 impl Identity {
@@ -65,16 +86,7 @@ impl Identity {
         joins: bool,
     ) -> Result<Self, ConsensusError> {
         let directory = disk.path().to_owned();
-        let stored: Option<Record> = storage::read_document(&*disk, DOCUMENT)?;
-        match (&stored, storage::holds_history(&*disk)?) {
-            (None | Some(Record { roster: None, .. }), true) => {
-                return Err(ConsensusError::Incomplete { directory, problem: "it has a log but no identity" });
-            }
-            (Some(Record { seated_at: Some(_), .. }), false) => {
-                return Err(ConsensusError::Incomplete { directory, problem: "its log is missing" });
-            }
-            _ => {}
-        }
+        let stored = Record::read(&*disk)?;
         let is_new = stored.is_none();
         let mut record = match (stored, member) {
             (Some(Record { member: stored, .. }), Some(given)) if stored != given => {
@@ -93,7 +105,8 @@ impl Identity {
             record.address = address;
             storage::write_document(&*disk, DOCUMENT, &record)?;
         }
-        Ok(Identity { disk, record, listed, joins })
+        let seed = storage::read_seed(&disk)?.map(|seed| seed.meta().into());
+        Ok(Identity { disk, record, listed, joins, seed })
     }
 
     pub fn member(&self) -> MemberId {

@@ -15,11 +15,13 @@ mod network;
 mod outbound;
 mod peers;
 mod quic;
+mod seed;
 mod standing;
 mod start;
 mod steps;
 #[cfg(test)]
 mod storage_suite;
+mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 mod types;
@@ -44,6 +46,7 @@ pub use membership::Membership;
 pub use network::Network;
 pub use quic::{PEER_ALPN, QuicNetwork};
 pub use start::Setup;
+pub use survey::{Survey, survey};
 pub use types::{LogIndex, MemberId, Term};
 
 use futures_util::StreamExt;

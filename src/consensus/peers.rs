@@ -33,6 +33,7 @@ pub(super) struct Peers {
     pub seat: Seat,
     /// The operator's `--cluster`.
     pub listed: Addresses,
+    seed: Option<Vec<u8>>,
     /// Set once it is on disk.
     pub roster: OnceLock<Roster>,
     pub is_joining: AtomicBool,
@@ -61,6 +62,7 @@ impl Peers {
             own: identity.node(),
             seat,
             listed: identity.listed.clone(),
+            seed: identity.seed.clone(),
             roster: identity.record.roster.clone().map_or_else(OnceLock::new, OnceLock::from),
             is_joining: AtomicBool::new(identity.joins),
             invitation: Default::default(),
@@ -90,6 +92,7 @@ impl Peers {
             is_joining: self.is_joining.load(Relaxed),
             is_seated: *self.is_seated.borrow(),
             applied: self.applied.borrow().clone(),
+            seed: self.seed.clone(),
         }
     }
 

@@ -36,6 +36,8 @@ pub enum Purpose {
     History(crate::dubbo::Root, super::HistoryQuery),
     /// Answered with nothing, and then with a `Result` of a list of [`Token`](super::Token)s.
     Tokens,
+    /// Answered with nothing, then with a `Result` of a [`BackupSummary`](super::BackupSummary), and then the file.
+    Backup { allow_stale: bool },
     /// Answered with nothing. The client then sends pairs of a [`Callee`](super::Callee) and its
     /// [`Calls`](super::Calls), from a period whose middle was `age_ms` ago.
     Calls { root: crate::dubbo::Root, age_ms: u32 },

@@ -1,5 +1,6 @@
 //! The native protocol, as `docs/protocol.md` describes it. Applications do not need this module.
 
+mod backup;
 mod calls;
 mod cluster;
 mod drain;
@@ -11,6 +12,7 @@ mod order;
 mod session;
 mod token;
 
+pub use backup::{BackupError, BackupSource, BackupSummary};
 pub use calls::{Callee, Calls, LATENCY_BOUNDS, MAX_ADDRESS_BYTES, MAX_METHOD_BYTES};
 pub use cluster::{Advertised, ChangeError, ChangeNews, ClusterChange, Duty};
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};

@@ -1,5 +1,6 @@
 //! The native port, which the SDK and the command line use.
 
+mod backup;
 mod calls;
 mod cluster;
 mod drain;
@@ -125,6 +126,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
         Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
         Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
+        Purpose::Backup { allow_stale } => backup::serve(stream, &backend, member, caller, allow_stale).await,
         Purpose::Calls { root, age_ms } => calls::serve(stream, &backend.registry, member, caller, root, age_ms).await,
         Purpose::Members => cluster::advertise(stream, member).await,
         Purpose::Change(change) => cluster::change(stream, &backend, member, caller, change).await,

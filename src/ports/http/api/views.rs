@@ -13,7 +13,7 @@ use crate::monitor::cluster::Cluster;
 use crate::monitor::graph::{Graph, GraphQuery};
 use crate::monitor::history::{Event, Filter};
 use crate::monitor::service::{Service, ServiceQuery};
-use crate::monitor::services::ServiceSummary;
+use crate::monitor::services::{Found, ServiceSummary, Sorting};
 use crate::monitor::targets::Target;
 use crate::monitor::tree::{Node, NodeQuery};
 use crate::ports::http::gate::{RootQuery, Visitor};
@@ -72,17 +72,21 @@ pub(super) async fn overview(visitor: Visitor) -> Reply {
 /// Services by name
 ///
 /// A search finds a service by its name, or by an application or address on either side.
-#[utoipa::path(get, path = "/services", params(RootQuery, Page), responses((status = OK, body = [ServiceSummary],
-    headers(("x-total-count" = usize, description = "How many match the search")))))]
-pub(super) async fn services(visitor: Visitor, Query(page): Query<Page>) -> Reply {
+#[utoipa::path(get, path = "/services", params(RootQuery, Page, Sorting),
+    responses((status = OK, body = [ServiceSummary],
+    headers(("x-total-count" = usize, description = "How many match the search"),
+        ("x-hidden-count" = usize, description = "How many are left out because of their ACLs")))))]
+pub(super) async fn services(visitor: Visitor, Query(page): Query<Page>, Query(sorting): Query<Sorting>) -> Reply {
     let work = move |look: crate::monitor::Look| {
-        let (services, total) = look.services(&page);
-        ([("x-total-count", total)], json(&services)).into_response()
+        let Found { services, total, hidden } = look.services(&page, &sorting);
+        ([("x-total-count", total), ("x-hidden-count", hidden)], json(&services)).into_response()
     };
     visitor.look(work).await
 }
 
 /// One service, with its providers, consumers and rules
+///
+/// A search also finds providers by the words `disabled` and `persistent`.
 #[utoipa::path(get, path = "/services/{name}", params(("name" = String, Path), RootQuery, Page, ServiceQuery),
     responses((status = OK, body = Service)))]
 pub(super) async fn service(
@@ -104,9 +108,11 @@ pub(super) async fn series(visitor: Visitor, Path(name): Path<String>, Query(que
 }
 
 /// Which applications call which
-#[utoipa::path(get, path = "/graph", params(RootQuery, GraphQuery), responses((status = OK, body = Graph)))]
-pub(super) async fn graph(visitor: Visitor, Query(query): Query<GraphQuery>) -> Reply {
-    visitor.look(move |look| look.graph(&query, |graph| json(graph))).await
+///
+/// The search and the page choose applications, and only the dependencies among those are given.
+#[utoipa::path(get, path = "/graph", params(RootQuery, GraphQuery, Page), responses((status = OK, body = Graph)))]
+pub(super) async fn graph(visitor: Visitor, Query(query): Query<GraphQuery>, Query(page): Query<Page>) -> Reply {
+    visitor.look(move |look| look.graph(&query, &page, |graph| json(graph))).await
 }
 
 /// The latest events that match, oldest first
