@@ -36,7 +36,15 @@ pub async fn run(services: usize) {
     let _providers = try_join_all((0..services * PROVIDERS_PER_SERVICE).map(register)).await.unwrap();
     let registry = Registry::from(cluster.client_of(0).await);
     let http = Http::to(&cluster.nodes[0]);
-    for route in ["overview", "services?limit=50", "services?q=10.0.0.7:&limit=50", "services", "services/Large?limit=50&charts=true", "graph", "history"] {
+    for route in [
+        "overview",
+        "services?limit=50",
+        "services?q=10.0.0.7:&limit=50",
+        "services",
+        "services/Large?limit=50&charts=true",
+        "graph",
+        "history",
+    ] {
         let path = format!("/api/v1/{route}");
         time(&path, async |_| assert_eq!(http.get(&path).await.status, 200)).await;
     }
@@ -44,7 +52,8 @@ pub async fn run(services: usize) {
 
     let address = |number| dubbo_url("Large", number).address();
     let of_address = HistoryQuery { address: Some(address(7)), ..HistoryQuery::default() };
-    time("history of one address", async |_| assert_eq!(registry.history(of_address.clone()).await.unwrap().len(), 1)).await;
+    time("history of one address", async |_| assert_eq!(registry.history(of_address.clone()).await.unwrap().len(), 1))
+        .await;
     let list = registry.subscribe("Large").group("eu").version("1.0.0").await.unwrap();
     let mut changes = list.changes();
     changes.next().await;
@@ -53,7 +62,10 @@ pub async fn run(services: usize) {
         assert_eq!(changes.next().await.unwrap().removed.len(), 1);
     })
     .await;
-    time("weight", async |round| assert!(registry.set_weight("Large", &address(ROUNDS + round), Some(5)).await.unwrap())).await;
+    time("weight", async |round| {
+        assert!(registry.set_weight("Large", &address(ROUNDS + round), Some(5)).await.unwrap())
+    })
+    .await;
     time("drain", async |round| {
         let report = registry.drain("Large", &address(2 * ROUNDS + round), Duration::from_secs(30)).await;
         assert_eq!(report.unwrap().confirmed, 1);

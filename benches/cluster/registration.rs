@@ -22,7 +22,8 @@ pub async fn churn(session_count: usize, in_flight: usize, register_mode: &str) 
     for _ in 0..ROUNDS {
         let started = Instant::now();
         let lanes = (0..session_count * in_flight).map(|lane| {
-            let (registry, url) = (sessions[lane % session_count].clone(), url(lane).with_param("register-mode", register_mode).unwrap());
+            let (registry, url) =
+                (sessions[lane % session_count].clone(), url(lane).with_param("register-mode", register_mode).unwrap());
             tokio::spawn(async move {
                 let mut latencies = Vec::new();
                 while started.elapsed() < ROUND {

@@ -83,7 +83,7 @@ impl State {
             self.zxid = self.zxid.max(Zxid(self.time.unsigned_abs().saturating_mul(1000)));
         }
         if std::mem::take(&mut self.is_seed) {
-            self.history.add(self.time, Label::default(), Happening::Restored, Actor::default());
+            self.history.add(self.time, Label::default(), Happening::Restored, Actor::default(), Default::default());
         }
         self.zxid.0 += 1;
         match command {
