@@ -12,6 +12,8 @@ use crate::state::Children;
 
 const LISTS: [List; 4] =
     [List::Side(Category::Providers), List::Side(Category::Consumers), List::Instances, List::Rules];
+/// Of kinds of consumer with kinds of provider. Past it, consumers are taken to be served.
+const MAX_COMPARISONS: usize = 1_000_000;
 const MAX_FAULTS: usize = 20;
 /// The parameters by which a provider says where Prometheus can scrape it.
 const METRICS_PORT: &str = "metrics.port";
@@ -79,11 +81,12 @@ impl Facts {
                 offers.entry(kind(&url)).or_insert(url);
             }
         }
-        let mut verdicts = BTreeMap::new();
+        let (mut verdicts, mut comparisons) = (BTreeMap::new(), 0..MAX_COMPARISONS);
         for path in consumers.paths() {
             let Some(url) = facts.count(Category::Consumers, path) else { continue };
-            let is_served =
-                verdicts.entry(kind(&url)).or_insert_with(|| offers.values().any(|offer| dubbo::matches(&url, offer)));
+            let is_served = verdicts.entry(kind(&url)).or_insert_with(|| {
+                offers.values().any(|offer| comparisons.next().is_none() || dubbo::matches(&url, offer))
+            });
             facts.unserved += usize::from(!*is_served);
         }
         let applications = facts.providers.applications.keys().chain(facts.consumers.applications.keys());
@@ -115,7 +118,7 @@ impl Facts {
     }
 
     fn fault(&mut self, fault: String) {
-        self.faults.extend((self.faults.len() < MAX_FAULTS).then(|| dubbo::mask_secrets(&fault)));
+        self.faults.extend((self.faults.len() < MAX_FAULTS).then_some(fault));
     }
 }
 

@@ -86,9 +86,13 @@ fn dependencies<'a>(survey: &'a Survey, focus: Option<&str>, shown: &BTreeSet<&s
     let (mut dependencies, mut is_cut) = (BTreeMap::new(), false);
     let names = |side: &'a Side| side.applications.keys().map(String::as_str).filter(|name| shown.contains(name));
     for (service, facts) in &survey.services {
-        let pairs = names(&facts.consumers)
-            .flat_map(|consumer| names(&facts.providers).map(move |provider| (consumer, provider)));
-        for (consumer, provider) in pairs.filter(|pair| focus.is_none_or(|name| name == pair.0 || name == pair.1)) {
+        let all: Vec<_> = names(&facts.providers).collect();
+        let focused: Vec<_> = all.iter().copied().filter(|name| focus == Some(name)).collect();
+        let pairs = names(&facts.consumers).flat_map(|consumer| {
+            let providers = if focus.is_none_or(|name| name == consumer) { &all } else { &focused };
+            providers.iter().map(move |provider| (consumer, *provider))
+        });
+        for (consumer, provider) in pairs {
             if dependencies.len() == MAX_DEPENDENCIES && !dependencies.contains_key(&(consumer, provider)) {
                 is_cut = true;
                 break;

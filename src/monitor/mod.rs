@@ -86,8 +86,9 @@ impl Look {
             path.name() == "mapping" || has(Category::Providers) || has(Category::Consumers)
         };
         let tops = self.children("/").filter(|top| self.children(top).take(ROOT_SAMPLE).any(is_service));
-        let others = tops.filter_map(|top| top.parse().ok()).filter(|root| *root != Root::default());
-        std::iter::once(Root::default()).chain(others).collect()
+        let others = tops.filter_map(|top| top.parse().ok().filter(|root: &Root| root.as_str() == top.as_str()));
+        self.memory.0.lock().retain(|root, _| self.catalog.state.tree().get(root.as_str()).is_some());
+        std::iter::once(Root::default()).chain(others.filter(|root| *root != Root::default())).collect()
     }
 
     /// None of a node that the caller may not read.
@@ -112,10 +113,10 @@ impl Look {
             }
         }
         let mut memory = self.memory.0.lock();
-        memory.insert(self.root.clone(), survey.clone());
-        memory.retain(|root, survey| {
-            !survey.services.is_empty() && self.catalog.state.tree().get(root.as_str()).is_some()
-        });
+        match survey.services.is_empty() {
+            true => memory.remove(&self.root),
+            false => memory.insert(self.root.clone(), survey.clone()),
+        };
         survey
     }
 }

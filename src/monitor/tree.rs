@@ -53,7 +53,7 @@ pub(super) fn shown_name(name: &str) -> String {
     let url = name.contains("%3A%2F%2F").then(|| ServiceUrl::from_node_name(name).ok()).flatten();
     match url {
         Some(url) => url.masked(),
-        None if name.contains(['%', '=', ':']) => dubbo::mask_secrets(name),
+        None if name.contains(['%', '=', '@']) => dubbo::mask_secrets(name),
         None => name.into(),
     }
 }

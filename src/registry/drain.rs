@@ -63,6 +63,8 @@ impl Registry {
         let directories: Vec<_> = directories.map(Path::from).collect();
         // A copy, so that consumers' URLs are parsed with no lock held.
         let state = member.with_state(State::clone);
+        let mut nodes = directories.iter().filter_map(|directory| state.tree().get(directory));
+        nodes.try_for_each(|node| caller.require(Permissions::READ, node.acl()))?;
         let last_change = |directory: &Path| Some(state.tree().get(directory)?.stat().pzxid);
         let zxid = directories.iter().map(|directory| last_change(directory).unwrap_or(state.zxid())).max();
         let departure = Departure { provider, zxid: zxid.unwrap_or_default() };

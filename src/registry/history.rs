@@ -21,7 +21,8 @@ impl Catalog {
         let wanted_place = |label: &Label| -> Option<Place> {
             let Some((its_root, owner, shelf)) = label.place() else {
                 // A pause of expiry bears on every service, and a token on none.
-                return (query.service.is_none() || label.shelf_key().is_empty()).then_some(None);
+                return (label.shelf_key().is_empty() || (query.service.is_none() && caller.is_operator()))
+                    .then_some(None);
             };
             let (is_service, directory) = match shelf {
                 Shelf::Side(category) => (true, root.directory(&owner, category)),

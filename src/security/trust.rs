@@ -45,13 +45,14 @@ pub(super) struct Trust {
 
 impl Trust {
     pub fn read(files: &TlsFiles) -> Result<Trust, TlsError> {
-        let (certificate, authorities) =
-            (Certificate::read(&files.chain, &files.key)?, net::read_authorities(&files.authorities)?);
+        let certificate = Certificate::read(&files.chain, &files.key)?;
+        let denied = files.deny_list.as_deref().map(DenyList::read).transpose()?.unwrap_or_default();
+        // A peer need not send an authority that is in the bundle, so a denied one must be left out of it.
+        let mut bundle: Vec<CertificateDer> = net::read_pem(&files.authorities, "certificate")?;
+        bundle.retain(|authority| !denied.denies(authority));
+        let authorities = net::authorities(&files.authorities, bundle.clone())?;
         let trust = Trust {
-            expiries: [
-                first_expiry(&certificate.0.cert),
-                first_expiry(&net::read_pem(&files.authorities, "certificate")?),
-            ],
+            expiries: [first_expiry(&certificate.0.cert), first_expiry(&bundle)],
             certificate,
             servers: WebPkiServerVerifier::builder_with_provider(authorities.clone(), net::provider())
                 .build()
@@ -59,7 +60,7 @@ impl Trust {
             clients: WebPkiClientVerifier::builder_with_provider(authorities, net::provider())
                 .build()
                 .map_err(TlsError::setup)?,
-            denied: files.deny_list.as_deref().map(DenyList::read).transpose()?.unwrap_or_default(),
+            denied,
         };
         if files.has_peers {
             trust.check_membership(files).map_err(|reason| TlsError::File { path: files.chain.clone(), reason })?;

@@ -174,6 +174,9 @@ impl Member {
                 self.catch_up().await?;
                 let seen = self.with_state(|state| {
                     let known = state.session(session).filter(|known| known.password.matches(&password));
+                    // Else the holder of a certificate that has been denied could keep its session alive without it.
+                    let known =
+                        known.filter(|known| holder.caller.is_certified() || !known.holder.caller.is_certified());
                     let resumable = known.filter(|known| application.numbering.first_write(known).is_some());
                     resumable.map(|known| (known.holder.attachment, known.holder.timeout_ms))
                 });

@@ -85,6 +85,10 @@ impl Caller {
         self.address
     }
 
+    pub fn is_certified(&self) -> bool {
+        self.identities.iter().any(|identity| matches!(identity, Identity::X509(_)))
+    }
+
     pub fn is_operator(&self) -> bool {
         self.identities.contains(&Identity::Operator)
     }

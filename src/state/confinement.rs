@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::num::NonZeroU64;
 
-use rollcall_sdk::dubbo::{self, InstanceNode, Root, rules};
-use rollcall_sdk::model::{NodeError, Path};
+use rollcall_sdk::dubbo::{self, Category, Export, InstanceNode, Root, ServiceUrl, rules};
+use rollcall_sdk::model::{NodeError, NodeKind, Path};
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Node, Tree};
@@ -34,9 +34,10 @@ pub(super) enum Deed<'a> {
 }
 
 /// Returns the maker to note in the new node.
-pub(super) fn check_creation(caller: &Caller, path: &Path) -> Result<Option<Maker>, NodeError> {
+pub(super) fn check_creation(caller: &Caller, path: &Path, kind: NodeKind) -> Result<Option<Maker>, NodeError> {
     match caller.is_confined() {
-        true if steers_calls(path) => Err(NodeError::OperatorsOnly),
+        true if steers_calls(path) || poses_as_provider(path) => Err(NodeError::OperatorsOnly),
+        true if kind == NodeKind::Ephemeral && is_structure(path) => Err(NodeError::OperatorsOnly),
         true => Ok(Maker::all_of(caller).next()),
         false => Ok(None),
     }
@@ -55,6 +56,11 @@ pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed
     });
     let takes_providers_away = match deed {
         _ if is_registration => true,
+        // Dubbo never makes these again, and they belong to everybody.
+        Deed::SetAcl | Deed::Delete if is_structure(path) => return Err(NodeError::OperatorsOnly),
+        // A revision is named for its contents, so every instance that has it writes the same.
+        Deed::SetData(new) if is_revision(path, node) => node.data().is_some_and(|old| old[..] != *new),
+        _ if is_revision(path, node) => true,
         // Whoever can hide a directory can empty it for its readers.
         Deed::SetAcl => is_mapping || dubbo::parse_directory(path).is_some() || lists_instances(path, node),
         Deed::Delete => is_mapping,
@@ -68,8 +74,40 @@ pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed
 fn steers_calls(path: &Path) -> bool {
     match path.splitn(6, '/').skip(2).collect::<Vec<_>>()[..] {
         ["config", "dubbo" | "DUBBO_SERVICEDISCOVERY_MIGRATION", _] | ["config", _, "dubbo.properties"] => true,
+        // Other programs have directories of these names too.
+        [_, "configurators" | "routers", name] => is_url(name) && rules::is_rule(path),
         _ => rules::is_rule(path),
     }
+}
+
+/// Dubbo tells a rule by its scheme or category, wherever it stands, and drops a whole list for one malformed URL.
+fn poses_as_provider(path: &Path) -> bool {
+    let is_rule = |url: ServiceUrl| {
+        matches!(url.protocol(), "override" | "absent" | "route" | "empty")
+            || url.param("category").is_some_and(|name| !matches!(name, "" | "providers"))
+    };
+    matches!(path.parent().and_then(dubbo::parse_directory), Some((_, Category::Providers)))
+        && ServiceUrl::from_node_name(path.name()).map_or_else(|_| is_url(path.name()), is_rule)
+}
+
+fn is_url(name: &str) -> bool {
+    name.contains("%3A%2F%2F") || dubbo::decode_service(name).contains("://")
+}
+
+/// Under another root only the rules' directory can be told from what other programs keep.
+fn is_structure(path: &Path) -> bool {
+    matches!(
+        path.splitn(5, '/').skip(1).collect::<Vec<_>>()[..],
+        ["dubbo" | "services"]
+            | ["dubbo", _]
+            | [_, "config", "dubbo"]
+            | ["dubbo", _, "providers" | "consumers" | "configurators" | "routers"]
+    )
+}
+
+fn is_revision(path: &Path, node: &Node) -> bool {
+    matches!(path.splitn(6, '/').skip(2).collect::<Vec<_>>()[..], ["metadata", _, _])
+        && node.data().is_some_and(|data| Export::of_revision(data).is_ok())
 }
 
 fn is_instance(path: &Path, node: &Node) -> bool {

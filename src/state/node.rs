@@ -44,6 +44,11 @@ impl Node {
         self.data.as_ref()
     }
 
+    /// Whether an operator made it, or the identity that made the other. On an unsecured server that always holds.
+    pub fn may_speak_for(&self, other: &Node) -> bool {
+        self.maker.is_none() || self.maker == other.maker
+    }
+
     pub fn acl(&self) -> &AccessList {
         &self.acl
     }

@@ -110,7 +110,7 @@ impl Transaction<'_> {
         let (sequence, under_ephemeral) =
             (create.sequential.then_some(parent.children_created), parent.owner().is_some());
         let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
-        let maker = check_creation(self.caller, valid(&path)?)?;
+        let maker = check_creation(self.caller, valid(&path)?, create.kind)?;
         if self.tree.get(&path).is_some() {
             if !create.replace {
                 return Err(NodeError::NodeExists);

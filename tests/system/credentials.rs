@@ -4,8 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use rollcall::security::{Issued, Role};
+use rollcall_sdk::dubbo::encode_service;
 use rollcall_sdk::{Acl, Client, ConnectError, NodeError, Permissions, Registry, TokenRole};
 
+use crate::layouts::add_instance;
 use crate::support::*;
 use crate::zookeeper_access::over_tls;
 
@@ -67,6 +69,7 @@ async fn a_denied_certificate_is_thrown_out_of_both_ports_and_a_broken_list_chan
 
     fs::write(&deny_list, "\u{feff}CN=thief\r\n").unwrap();
     assert!(zk.receive().await.is_none());
+    assert_eq!(ZkClient::over(zk_socket(node).await, zk.session, &zk.password).await.unwrap().session, 0, "it resumed");
     until_gone(&honest, "/loot").await;
     fs::write(&deny_list, "thief").unwrap();
     node.process().says("line 1 is not CN=NAME").await;
@@ -91,6 +94,20 @@ async fn a_denied_certificate_is_thrown_out_of_both_ports_and_a_broken_list_chan
     let expiry =
         lines.iter().find(|line| line["message"] == "session timed out" && line["ephemeral_nodes"] == 1).unwrap();
     assert_eq!((&expiry["client"], &expiry["timeout_ms"]), (&"127.0.0.1".into(), &2000.into()));
+}
+
+#[tokio::test]
+async fn denying_an_authority_of_the_bundle_denies_all_that_it_has_signed() {
+    let (kept, denied) = (Authority::new(), Authority::new());
+    let bundle = kept.dir.path().join("bundle.pem");
+    concatenate(&bundle, &[&kept.ca, &denied.ca]);
+    let mut cluster = secured(&bundle, &[kept.issue(Role::Member, "a")], kept.issue(Role::Client, "shop")).await;
+    let stranger = holding(cluster.config(), &denied.issue(Role::Client, "stranger"));
+    Client::connect(stranger.clone()).await.unwrap().close().await;
+    cluster.nodes[0].stop().await;
+    cluster.nodes[0].arguments.push(format!("--tls-deny={}", denied.ca.display()));
+    cluster.start_all().await;
+    assert!(matches!(connect_errors(stranger).await[..], [ConnectError::CertificateRefused(_)]));
 }
 
 #[tokio::test]
@@ -131,6 +148,31 @@ async fn a_client_cannot_write_rules_or_remove_what_another_identity_registered(
         assert_eq!(refusal(rival.create(path).parents()).await, NodeError::OperatorsOnly, "{path}");
     }
 
+    for name in ["override://0.0.0.0/s", "tri://h:1/s?category=routers", "tri://h:port/s"].map(encode_service) {
+        assert_eq!(
+            refusal(rival.create(format!("{STOCK_PROVIDERS}/{name}"))).await,
+            NodeError::OperatorsOnly,
+            "{name}"
+        );
+    }
+    let revision = format!("/dubbo/metadata/stock/{}", rival.children("/dubbo/metadata/stock").await.unwrap().0[0]);
+    rival.create("/dubbo/empty/providers").parents().await.unwrap();
+    let attempts = [
+        refusal(rival.set(&revision, r#"{"services":{}}"#)).await,
+        refusal(rival.delete("/dubbo/empty/providers")).await,
+        refusal(rival.create("/g/config/dubbo").parents().ephemeral()).await,
+    ];
+    assert_eq!(attempts, [NodeError::OperatorsOnly; 3]);
+
+    // A stranger's node at an instance's address is no sign that the instance has registered at interface level.
+    add_instance(owner.client(), 7, "local").await;
+    let impostor = format!("{STOCK_PROVIDERS}/{}", encode_service("dubbo://10.0.0.7:20880/com.acme.Stock"));
+    rival.create(&impostor).await.unwrap();
+    rival.delete(&impostor).await.unwrap();
+    assert!(addresses(&cluster.registry().await.subscribe(STOCK).await.unwrap()).contains(&"10.0.0.7:20880".into()));
+
+    rival.set(&revision, rival.get(&revision).await.unwrap().0).await.unwrap();
+    rival.create("/network/site/routers/first").parents().await.unwrap();
     rival.set(&mapping, "stock,other").await.unwrap();
     rival.create("/kafka/config/topics/orders").parents().await.unwrap();
     connect().await.client().delete(stock_node(2)).await.unwrap();

@@ -101,6 +101,12 @@ async fn a_secured_server_asks_for_a_token_over_tls() {
     assert!(events.next("history").await.is_none(), "the stream outlived its token");
     assert_eq!(viewer.get("/api/v1/status").await.status, 401);
     assert!(Process::spawn(token(&cluster, "revoke bob")).failure().await.contains("no token named bob"));
-    let last = Registry::from(cluster.client().await).history(Default::default()).await.unwrap().pop().unwrap();
+    assert!(registry.history(Default::default()).await.unwrap().iter().all(|event| event.subject.name.is_none()));
+    let last = Registry::from(authority.client(&cluster, Role::Operator, "eve").await)
+        .history(Default::default())
+        .await
+        .unwrap()
+        .pop()
+        .unwrap();
     assert_eq!((last.subject.name.as_deref(), last.happening.to_string().as_str()), (Some("bob"), "token revoked"));
 }

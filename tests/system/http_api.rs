@@ -148,6 +148,11 @@ async fn secrets_are_masked_and_text_stays_text_on_every_route() {
         .parents()
         .await
         .unwrap();
+    plant(&client, "tri://h:1/a.Token?backup=zk://ops:hunter2@zk:1&export=tri%3A%2F%2Fh%3Ftoken%3Dhunter2").await;
+    client.create("/dubbo/config/dubbo/a.Token::.condition-router").data("[").parents().await.unwrap();
+    let service = http.api("services/a.Token").await;
+    assert_harmless(&service.to_string());
+    assert!(service["faults"][0].as_str().unwrap().contains("a.Token::.condition-router is broken: "));
     let rule = client.create("/dubbo/config/dubbo/a::.configurators").parents();
     rule.data("configs: [{parameters: {token: hunter2}}").await.unwrap();
     client.create("/settings").data("registry=zookeeper://ops:hunter2@h:1\npassword=hunter2").await.unwrap();

@@ -15,7 +15,7 @@ fn instance_node(host: usize) -> String {
 }
 
 /// As Dubbo 3.3 writes it.
-async fn add_instance(client: &Client, host: usize, revision: &str) {
+pub async fn add_instance(client: &Client, host: usize, revision: &str) {
     let metadata = json!({"dubbo.endpoints": r#"[{"port":20880,"protocol":"dubbo"}]"#,
         "dubbo.metadata.revision": revision, "timestamp": STARTED.to_string()});
     let data =
@@ -172,4 +172,18 @@ async fn instances_that_expire_while_a_consumer_is_away_are_still_protected() {
     until("the consumer to lose its stream", || list.is_stale()).await;
     own_routes.only(0);
     until("a last resort", || list.providers().is_last_resort()).await;
+}
+
+#[tokio::test]
+async fn an_applications_directory_guards_its_instances() {
+    let cluster = Cluster::start(1).await;
+    let (registry, java) =
+        (cluster.registry().await, Client::connect(cluster.config().digest("ann", "a")).await.unwrap());
+    put(&java, &format!("/dubbo/mapping/{STOCK}"), "stock").await;
+    add_instance(&java, 1, "local").await;
+    let list = registry.subscribe(STOCK).await.unwrap();
+    assert_eq!(list.providers().len(), 1);
+    java.set_acl("/services/stock", [rollcall_sdk::Acl::creator(rollcall_sdk::Permissions::ALL)]).await.unwrap();
+    until_fresh_with(&list, &[]).await;
+    assert_eq!(Registry::from(java).subscribe(STOCK).await.unwrap().providers().len(), 1);
 }

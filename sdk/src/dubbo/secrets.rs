@@ -34,18 +34,19 @@ pub fn mask_secrets(text: &str) -> String {
         rest = value;
         if is_secret(name.as_str()) {
             masked.push_str(MASK);
-            rest = &value[value_length(pair.as_str(), value)..];
+            let is_in_query = before[..pair.start()].ends_with(['?', '&', ';']);
+            rest = &value[value_length(pair.as_str(), is_in_query, value)..];
         }
     }
     masked + rest
 }
 
-fn value_length(pair: &str, rest: &str) -> usize {
+fn value_length(pair: &str, is_in_query: bool, rest: &str) -> usize {
     let mut ends = rest.char_indices().filter(|(at, character)| match pair.chars().last() {
         Some(quote @ ('"' | '\'')) if pair.ends_with("\\\"") => rest[*at..].starts_with("\\\"") || *character == quote,
         Some(quote @ ('"' | '\'')) => *character == quote && !rest[..*at].ends_with('\\'),
         Some('D' | 'd') => rest[*at..].starts_with("%26") || character.is_whitespace() || *character == '"',
-        _ => matches!(character, '&' | '"' | '\r' | '\n'),
+        _ => matches!(character, '\r' | '\n') || (is_in_query && matches!(character, '&' | '"')),
     });
     ends.next().map_or(rest.len(), |(at, _)| at)
 }
@@ -66,7 +67,7 @@ mod tests {
                 r#"{"access-key":"a \"b","in":"{\"Token\":\"c\"}"}"#,
                 r#"{"access-key":"***","in":"{\"Token\":\"***\"}"}"#,
             ),
-            ("db.password = a b\r\nsecret: 'é'\nweight: 5", "db.password = ***\r\nsecret: '***'\nweight: 5"),
+            ("db.password = a&b c\r\nsecret: 'é'\nweight: 5", "db.password = ***\r\nsecret: '***'\nweight: 5"),
             ("tri://h:1/a@b?k=v", "tri://h:1/a@b?k=v"),
         ] {
             assert_eq!(mask_secrets(text), expected);

@@ -13,5 +13,6 @@ pub use probe::port_is_closed;
 pub use race::first_success;
 pub use socket::{endpoint, endpoint_config, endpoint_on, transport};
 pub use tls::{
-    Certificate, TlsError, client_config, client_config_with, provider, read_authorities, read_pem, read_text,
+    Certificate, TlsError, authorities, client_config, client_config_with, provider, read_authorities, read_pem,
+    read_text,
 };

@@ -60,8 +60,13 @@ impl Certificate {
 }
 
 pub fn read_authorities(path: &Path) -> Result<Arc<RootCertStore>, TlsError> {
+    authorities(path, read_pem(path, "certificate")?)
+}
+
+/// `path` is where the certificates are from.
+pub fn authorities(path: &Path, certificates: Vec<CertificateDer>) -> Result<Arc<RootCertStore>, TlsError> {
     let mut authorities = RootCertStore::empty();
-    for certificate in read_pem(path, "certificate")? {
+    for certificate in certificates {
         authorities.add(certificate).map_err(|error| TlsError::file(path, error))?;
     }
     Ok(Arc::new(authorities))

@@ -20,6 +20,9 @@ use crate::state::{AccessList, ChangeKind, Children, Tree};
 /// Of the URLs of one instance.
 const MAX_BYTES: usize = 1 << 20;
 
+/// Of a directory's names, for each address of each instance.
+const MAX_SEARCHED: usize = 256;
+
 type Application = (Root, String);
 
 #[derive(Default)]
@@ -37,7 +40,7 @@ pub(super) struct Instances {
 /// Each method that can add entries returns them.
 impl Instances {
     pub fn provider_arrived(&mut self, editor: &mut Editor, provider: &Path) {
-        for path in self.registered_as(provider).unwrap_or_default() {
+        for path in self.registered_as(editor.state.tree(), provider).unwrap_or_default() {
             self.give_way(editor, &path);
         }
     }
@@ -111,13 +114,16 @@ impl Instances {
     }
 
     /// The lone instances of whose processes this provider is.
-    fn registered_as(&self, provider: &Path) -> Option<Vec<Path>> {
+    fn registered_as(&self, tree: &Tree, provider: &Path) -> Option<Vec<Path>> {
         let (root, service, _) = lists::parse(provider.parent().filter(|_| !self.lone.is_empty())?)?;
         let (address, mut found) = (glance::address(provider.name())?, Vec::new());
         for name in self.mappings.get(root.mapping(&service).as_str())? {
             let key = ((root.clone(), name.clone()), address.clone());
             let is_own = |path: &&Path| {
-                self.lone.get(&key.0).and_then(|lone| lone.get(*path)).is_some_and(|one| is_of(provider, one))
+                self.lone
+                    .get(&key.0)
+                    .and_then(|lone| lone.get(*path))
+                    .is_some_and(|one| is_of(tree, provider, path, one))
             };
             found.extend(self.lone_by_address.get(&key).into_iter().flatten().filter(is_own).cloned());
         }
@@ -173,7 +179,7 @@ impl Instances {
         let Some(acl) = tree.get(path).map(|node| node.acl()) else { return Vec::new() };
         let services = || self.services.get(application).into_iter().flatten();
         let mut directories = services().filter_map(|service| tree.get(&root.directory(service, Category::Providers)));
-        if directories.any(|directory| is_registered_in(directory.children(), instance)) {
+        if directories.any(|directory| is_registered_in(tree, directory.children(), path, instance)) {
             drop(directories);
             self.give_way(editor, path);
             return Vec::new();
@@ -211,19 +217,22 @@ fn defined(definitions: &[Arc<Definition>], acl: &AccessList, service: &str, ins
     current.flat_map(|(export, _)| instance.urls(export)).collect()
 }
 
-fn is_registered_in(providers: &Children, instance: &Instance) -> bool {
+fn is_registered_in(tree: &Tree, providers: &Children, node: &Path, instance: &Instance) -> bool {
     let Some(directory) = providers.paths().next().and_then(Path::parent) else { return false };
+    let start = |text: String| format!("{directory}/{}", dubbo::encode_service(&text));
     instance.addresses().any(|(protocol, address)| {
-        let start = format!("{directory}/{}", dubbo::encode_service(&format!("{protocol}://{address}/")));
-        // Names are sorted, so only a URL with credentials has to be searched for.
-        let with_credentials = providers.paths().filter(|path| path.name().contains("%40"));
+        // Names are sorted, so only a URL with credentials has to be searched for. Users come after IP addresses.
+        let named = providers.0.range(Path::from(start(format!("{protocol}://A")))..).take(MAX_SEARCHED);
+        let with_credentials = named.filter(|path| path.name().contains("%40"));
         let with_credentials = with_credentials.filter(|path| glance::address(path.name()).as_ref() == Some(&address));
-        providers.starting_with(start).chain(with_credentials).any(|provider| is_of(provider, instance))
+        let mut candidates = providers.starting_with(start(format!("{protocol}://{address}/"))).chain(with_credentials);
+        candidates.any(|provider| is_of(tree, provider, node, instance))
     })
 }
 
-/// Of a provider at the instance's address: whether it is not what a crashed predecessor has left behind.
-fn is_of(provider: &Path, instance: &Instance) -> bool {
+/// Of a provider at the instance's address: whether it is neither a stranger's nor left by a crashed predecessor.
+fn is_of(tree: &Tree, provider: &Path, node: &Path, instance: &Instance) -> bool {
     let url = ServiceUrl::from_node_name(provider.name()).ok();
-    is_recent(url.and_then(|url| url.param("timestamp")?.parse().ok()), instance)
+    tree.get(provider).zip(tree.get(node)).is_some_and(|(provider, node)| provider.may_speak_for(node))
+        && is_recent(url.and_then(|url| url.param("timestamp")?.parse().ok()), instance)
 }

@@ -8,7 +8,7 @@ mod rules;
 mod store;
 
 use ahash::AHashSet;
-use rollcall_sdk::dubbo::{self, Category, InstanceNode, rules::is_rule};
+use rollcall_sdk::dubbo::{self, Category, InstanceNode, Root, rules::is_rule};
 use rollcall_sdk::model::{Path, Zxid};
 
 pub(super) use store::Lists;
@@ -47,13 +47,26 @@ impl Derived {
 
     pub fn observe(&mut self, state: &State, change: &Change, journal: &mut Journal) {
         self.note(state, &change.path, change.kind, journal);
+        let guards_sources =
+            || matches!(change.path.name(), "configurators" | "routers") || Root::of_instances(&change.path).is_some();
+        if change.kind == ChangeKind::AclSet && guards_sources() && self.is_new_in(state, &change.path, false) {
+            children(state.tree(), &change.path).for_each(|child| self.note(state, child, change.kind, journal));
+        }
+    }
+
+    /// The state is as the whole command left it, so a multi that sets a node 10,000 times need be read only once.
+    fn is_new_in(&mut self, state: &State, path: &Path, came_or_went: bool) -> bool {
+        if self.noted.0 != state.zxid() {
+            self.noted = (state.zxid(), AHashSet::new());
+        }
+        self.noted.1.insert((path.clone(), came_or_went))
     }
 
     fn note(&mut self, state: &State, path: &Path, kind: ChangeKind, journal: &mut Journal) {
         let Some(parent) = path.parent() else { return };
-        let editor = &mut Editor { store: &mut self.store, journal, state };
         match dubbo::parse_directory(parent) {
             Some((_, Category::Providers)) if kind == ChangeKind::Created => {
+                let editor = &mut Editor { store: &mut self.store, journal, state };
                 self.instances.provider_arrived(editor, path);
                 self.rules.provider_arrived(editor, path);
             }
@@ -62,13 +75,10 @@ impl Derived {
                 let (is_rule, instance) = (is_rule(path), InstanceNode::at(path));
                 let is_relevant = is_rule || instance.is_some() || metadata::may_be_at(path);
                 let came_or_went = matches!(kind, ChangeKind::Created | ChangeKind::Deleted(_));
-                if self.noted.0 != state.zxid() {
-                    self.noted = (state.zxid(), AHashSet::new());
-                }
-                // The state is as the whole command left it, so a multi that sets a node 10,000 times is read once.
-                if !is_relevant || !self.noted.1.insert((path.clone(), came_or_went)) {
+                if !is_relevant || !self.is_new_in(state, path, came_or_went) {
                     return;
                 }
+                let editor = &mut Editor { store: &mut self.store, journal, state };
                 let arrivals = match instance {
                     _ if is_rule => return self.rules.rule_changed(editor, path),
                     Some(node) => self.instances.instance_changed(editor, path, &node, kind),

@@ -103,8 +103,12 @@ impl Editor<'_> {
         self.contribute(source, std::iter::empty(), 0, cause);
     }
 
+    /// A YAML rule is read by its known name. Any other source is found by listing its directory, which guards it too.
     fn acl_of(&self, source: &Path) -> AccessList {
-        self.state.tree().get(source).map(|node| node.acl().clone()).unwrap_or_default()
+        let directory = source.parent().filter(|parent| !parent.ends_with("/config/dubbo"));
+        let mut acls =
+            [Some(source.as_str()), directory].into_iter().filter_map(|path| Some(self.state.tree().get(path?)?.acl()));
+        acls.find(|acl| **acl != AccessList::default()).cloned().unwrap_or_default()
     }
 
     /// The entries beyond the limit are never made.

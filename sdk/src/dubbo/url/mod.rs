@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::UrlError;
 use super::checks::{check_param, check_written_service, normalise};
 use super::encoding::{decode, encode};
-use super::secrets::{MASK, is_secret};
+use super::secrets::{MASK, is_secret, mask_secrets};
 use super::syntax::{Syntax, ipv6, unbracketed};
 
 const DEFAULT_WEIGHT: u32 = 100;
@@ -172,7 +172,14 @@ impl ServiceUrl {
             Some((user, _)) => format!("{user}:{MASK}"),
             None => self.0.credentials().to_owned(),
         };
-        let params = self.params().map(|(key, value)| (key, if is_secret(key) { MASK } else { value }));
+        let shown = |key, value: &str| match value {
+            _ if is_secret(key) => MASK.into(),
+            // It may be a URL itself.
+            _ if value.contains(['@', '=', '%']) => mask_secrets(value),
+            _ => value.to_owned(),
+        };
+        let params: Vec<_> = self.params().map(|(key, value)| (key, shown(key, value))).collect();
+        let params = params.iter().map(|(key, value)| (*key, value.as_str()));
         Syntax::join(&self.0.write_head(&credentials, self.port()), params).text.replace(char::is_control, "\u{fffd}")
     }
 
