@@ -1,7 +1,7 @@
 //! Moves a tree, and a live Dubbo fleet, between ZooKeeper and Rollcall. It is a client of both.
 //!
 //! `sides` speaks to either in one vocabulary, `walk` reads the same nodes from both, and `role` says what a node
-//! means to Dubbo. The four jobs are on top: [`copy`], [`diff`], [`follow`] and [`clean_up`].
+//! means to Dubbo. The four jobs are on top: `copy`, `diff`, `follow` and `cleanup`.
 
 mod absence;
 mod cleanup;
