@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import harness.Child;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -84,7 +85,14 @@ class ImportTest extends Registries {
             }
             from.multi(creates);
         }
-        System.out.println(run(0, "import", source(), "/bulk").lines().reduce("", (earlier, last) -> last));
+        // Each line of progress renews the patience, so that a slow machine does not fail the test.
+        Child command = start("import", source(), "/bulk");
+        String line = "";
+        for (int seen = 0; !line.startsWith("Copied"); seen++) {
+            line = command.awaitLine("progress", seen, any -> true);
+        }
+        command.awaitSuccess();
+        System.out.println(line);
         to.sync("/");
         assertEquals(100_000, to.getAllChildrenNumber("/bulk"));
         assertEquals(describe(from, "/bulk/d99/n999"), describe(to, "/bulk/d99/n999"));
