@@ -95,7 +95,10 @@ pub enum ChangeError {
     OtherMember { id: u64, address: String },
     #[error("member {0} belongs to another cluster; start it with --join on an empty data directory")]
     OtherCluster(u64),
-    #[error("the cluster has a member {0} on another disk; first run `rollcall cluster remove {0}`")]
+    #[error(
+        "the cluster has a member {0} on another disk; if that disk is lost, run `rollcall cluster remove {0}`, start the \
+         server with --join on an empty data directory, and repeat this"
+    )]
     OtherDisk(u64),
     #[error("member {0} was removed; start it with --join on an empty data directory")]
     WasRemoved(u64),
@@ -103,6 +106,8 @@ pub enum ChangeError {
     TooOld { id: u64, level: u32, needed: u32 },
     #[error("the member has come no closer to the leader for 10 minutes; repeat this to wait on, or remove it")]
     Stalled,
+    #[error("another server has taken the id {0} meanwhile; give each server an id of its own")]
+    Displaced(u64),
 }
 
 fn listed(ids: &[u64]) -> String {
