@@ -26,6 +26,13 @@ pub enum ConsensusError {
     )]
     UnrecordedDisk { directory: PathBuf, cluster: ClusterId, member: MemberId, address: String, flag: &'static str },
     #[error(
+        "cluster {cluster} knows member {member} by another disk, and this server has founded a second cluster in {}; \
+         to rejoin, run `rollcall cluster remove {member}`, empty that directory, start this server with --join, and \
+         run `rollcall cluster add {member} {address}`",
+        directory.display()
+    )]
+    Claimed { directory: PathBuf, cluster: ClusterId, member: MemberId, address: String },
+    #[error(
         "member {member} was removed from cluster {cluster}; to rejoin, empty {}, start this server with --join, and \
          run `rollcall cluster add {member} {address}`",
         directory.display()

@@ -1,24 +1,35 @@
 //! How a new data directory comes by its cluster: it founds one with the other listed members, or is added to one.
 
+use std::convert::Infallible;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rollcall_sdk::Duty;
+use rollcall_sdk::model::ClusterId;
 use tokio::time::Instant;
 
-use super::ConsensusError;
 use super::greeting::Introduction;
 use super::identity::{Identity, Roster};
 use super::membership::Seats;
 use super::peers::Peers;
+use super::{ConsensusError, claims};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const FIRST_REPORT: Duration = Duration::from_secs(1);
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
-pub(super) async fn found_or_join(identity: &Identity, peers: &Peers) -> Result<Roster, ConsensusError> {
+pub(super) async fn found_or_join(
+    identity: &Identity,
+    peers: &Peers,
+    heartbeat: Duration,
+) -> Result<Roster, ConsensusError> {
+    if claims::founds_unasked(identity)
+        && let Some(cluster) = claims::listen(peers, heartbeat).await
+    {
+        return Err(unrecorded_disk(identity, cluster, None));
+    }
     if !identity.joins
         && let Some(roster) = found(identity, peers).await?
     {
@@ -26,8 +37,23 @@ pub(super) async fn found_or_join(identity: &Identity, peers: &Peers) -> Result<
     }
     peers.is_joining.store(true, Relaxed);
     say_how_to_add(peers);
-    let invitation = *peers.invitation.subscribe().wait_for(Option::is_some).await.map_err(ConsensusError::stopped)?;
+    let mut invitations = peers.invitation.subscribe();
+    let invitation = tokio::select! {
+        invitation = invitations.wait_for(Option::is_some) => *invitation.map_err(ConsensusError::stopped)?,
+        never = say_if_wiped(peers) => match never {},
+    };
     Ok(Roster { cluster: invitation.unwrap_or_default(), seats: Seats::new() })
+}
+
+/// It goes on waiting, since it can be added as soon as its former self is removed.
+async fn say_if_wiped(peers: &Peers) -> Infallible {
+    if let Some(cluster) = claims::first(peers).await {
+        let member = peers.own.member;
+        tracing::warn!(
+            "cluster {cluster} knows member {member} by another disk; first run `rollcall cluster remove {member}`"
+        );
+    }
+    std::future::pending().await
 }
 
 pub(super) fn say_how_to_add(peers: &Peers) {
@@ -96,11 +122,15 @@ fn refuse_if_wiped(identity: &Identity, other: &Introduction) -> Result<(), Cons
         None => roster.seats.keys().copied().find(|node| node.member == member),
     };
     let Some(recorded) = recorded.filter(|node| *node != identity.node()) else { return Ok(()) };
-    Err(ConsensusError::UnrecordedDisk {
+    Err(unrecorded_disk(identity, roster.cluster, other.applied.duty(recorded)))
+}
+
+fn unrecorded_disk(identity: &Identity, cluster: ClusterId, duty: Option<Duty>) -> ConsensusError {
+    ConsensusError::UnrecordedDisk {
         directory: identity.disk.path().into(),
-        cluster: roster.cluster,
-        member,
+        cluster,
+        member: identity.member(),
         address: identity.peer_address().unwrap_or_default().into(),
-        flag: if other.applied.duty(recorded) == Some(Duty::Observer) { " --observer" } else { "" },
-    })
+        flag: if duty == Some(Duty::Observer) { " --observer" } else { "" },
+    }
 }

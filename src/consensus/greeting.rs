@@ -23,7 +23,7 @@ pub(super) struct Greeting {
     pub from: NodeId,
     /// The last membership in the sender's log.
     pub membership: Option<LogId>,
-    /// None if the sender asks who is there.
+    /// None if the sender expects nobody in particular.
     pub to: Option<NodeId>,
     pub purpose: Purpose,
 }
@@ -60,6 +60,8 @@ pub(super) struct Introduction {
     pub is_joining: bool,
     /// It runs, and has applied a membership that includes it.
     pub is_seated: bool,
+    /// It has had a seat in this run or an earlier one, even if it is still loading.
+    pub was_seated: bool,
     /// The last membership that it has applied.
     pub applied: Membership,
     /// The checksum of the backup that it was restored from.

@@ -44,6 +44,8 @@ pub(super) struct Record {
     pub roster: Option<Roster>,
     /// The entry that made it a member, once that is in its log. A directory without a log has then lost it.
     pub seated_at: Option<LogIndex>,
+    /// The cluster that turned out to have this member already, just after it had founded its own.
+    pub claimed_by: Option<ClusterId>,
 }
 
 impl Record {
@@ -93,10 +95,15 @@ impl Identity {
                 return Err(ConsensusError::OtherMember { directory, stored, given });
             }
             (Some(record), _) => record,
-            (None, _) => {
-                let (member, id) = (member.unwrap_or(MemberId(1)), DiskId(rand::random()));
-                Record { member, disk: id, secret: rand::random(), address: None, roster: None, seated_at: None }
-            }
+            (None, _) => Record {
+                member: member.unwrap_or(MemberId(1)),
+                disk: DiskId(rand::random()),
+                secret: rand::random(),
+                address: None,
+                roster: None,
+                seated_at: None,
+                claimed_by: None,
+            },
         };
         // Only a cluster can have come to rely on an earlier address.
         let earlier = record.address.clone().filter(|_| record.roster.is_some());

@@ -1,6 +1,7 @@
 //! Raft among the members. Nothing above this layer names openraft: batches and questions are opaque bytes.
 
 mod changes;
+mod claims;
 mod compaction;
 mod error;
 mod failover;

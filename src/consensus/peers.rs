@@ -21,7 +21,7 @@ use super::Membership;
 use super::greeting::{Greeting, Introduction, PEER_VERSION, PeerError, PeerRefusal, Purpose};
 use super::identity::{Addresses, Identity, Roster};
 use super::network::{Network, Stream};
-use super::types::{NodeId, Seat, Types};
+use super::types::{LogId, NodeId, Seat, Types};
 
 const INTRODUCTION_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -39,7 +39,14 @@ pub(super) struct Peers {
     pub is_joining: AtomicBool,
     /// A cluster that has addressed this very disk, before it had one.
     pub invitation: watch::Sender<Option<ClusterId>>,
+    /// The last other cluster to have addressed this member's id on another disk.
+    pub claim: watch::Sender<Option<ClusterId>>,
+    /// The last membership in the log of the leader that called last. A leader calls only on its members.
+    pub called_under: watch::Sender<Option<LogId>>,
     pub is_seated: watch::Sender<bool>,
+    started_seated: bool,
+    /// The latest membership that another member has said it has applied.
+    heard: Mutex<Membership>,
     /// The last membership applied. Unlike the last one in the log, it cannot be truncated.
     pub applied: watch::Sender<Membership>,
     pub metrics: OnceLock<WatchReceiverOf<Types, RaftMetrics<Types>>>,
@@ -66,7 +73,11 @@ impl Peers {
             roster: identity.record.roster.clone().map_or_else(OnceLock::new, OnceLock::from),
             is_joining: AtomicBool::new(identity.joins),
             invitation: Default::default(),
+            claim: Default::default(),
+            called_under: Default::default(),
             is_seated: Default::default(),
+            started_seated: identity.record.seated_at.is_some(),
+            heard: Mutex::default(),
             applied: Default::default(),
             metrics: OnceLock::new(),
             routes: Mutex::default(),
@@ -83,14 +94,29 @@ impl Peers {
         stored.map(|stored| Membership((*stored).clone())).unwrap_or_default()
     }
 
+    pub fn hear_of(&self, membership: Membership) {
+        let mut heard = self.heard.lock();
+        if membership.log_id() > heard.log_id() {
+            *heard = membership;
+        }
+    }
+
+    /// The last membership in the log, or a later one that this member has only heard of.
+    pub fn latest_membership(&self) -> Membership {
+        let heard = self.heard.lock().clone();
+        std::cmp::max_by_key(heard, self.membership(), Membership::log_id)
+    }
+
     pub fn introduction(&self) -> Introduction {
+        let is_seated = *self.is_seated.borrow();
         Introduction {
             node: self.own,
             seat: self.seat.clone(),
             listed: self.listed.clone(),
             roster: self.roster.get().cloned(),
             is_joining: self.is_joining.load(Relaxed),
-            is_seated: *self.is_seated.borrow(),
+            is_seated,
+            was_seated: is_seated || self.started_seated,
             applied: self.applied.borrow().clone(),
             seed: self.seed.clone(),
         }
@@ -99,6 +125,10 @@ impl Peers {
     /// Whether the greeting is meant for this very disk, and comes from a member. A sender that is unknown here is
     /// believed if it has a later membership, or a member that is behind could never follow a newcomer.
     pub fn admit(&self, greeting: &Greeting) -> Result<(), PeerRefusal> {
+        let is_foreign = greeting.cluster.is_some_and(|theirs| theirs != self.cluster());
+        if is_foreign && greeting.to.is_some_and(|to| to.member == self.own.member && to != self.own) {
+            self.claim.send_replace(greeting.cluster);
+        }
         match (self.roster.get(), greeting.to) {
             (Some(roster), _) if greeting.cluster != Some(roster.cluster) => {
                 Err(PeerRefusal::OtherCluster(roster.cluster))
@@ -112,9 +142,14 @@ impl Peers {
                 Err(PeerRefusal::Starting)
             }
             (Some(_), _) => {
-                let known = self.applied.borrow();
-                let is_member = known.seat(greeting.from).is_some() || greeting.membership > known.log_id();
-                if is_member { Ok(()) } else { Err(PeerRefusal::NotAMember) }
+                let known = self.applied.borrow().clone();
+                if known.seat(greeting.from).is_none() && greeting.membership <= known.log_id() {
+                    return Err(PeerRefusal::NotAMember);
+                }
+                if matches!(greeting.purpose, Purpose::Append) {
+                    self.called_under.send_replace(greeting.membership);
+                }
+                Ok(())
             }
         }
     }
@@ -138,7 +173,7 @@ impl Peers {
     }
 
     async fn find_at<'a>(&self, node: NodeId, address: &'a str) -> Result<&'a str, PeerError> {
-        match self.introduce(address).await?.node {
+        match self.introduce_to(address, Some(node)).await?.node {
             found if found == node => Ok(address),
             found if found.member == node.member => Err(PeerRefusal::OtherDisk.into()),
             found => Err(PeerRefusal::OtherMember(found.member).into()),
@@ -173,7 +208,12 @@ impl Peers {
 
     /// Asks whoever is at the address who it is.
     pub async fn introduce(&self, address: &str) -> Result<Introduction, PeerError> {
-        let exchange = async { answer_on(self.greet(address, None, Purpose::Introduce).await?).await };
+        self.introduce_to(address, None).await
+    }
+
+    /// The same, and tells it who was expected there.
+    pub async fn introduce_to(&self, address: &str, expected: Option<NodeId>) -> Result<Introduction, PeerError> {
+        let exchange = async { answer_on(self.greet(address, expected, Purpose::Introduce).await?).await };
         let answer = tokio::time::timeout(INTRODUCTION_TIMEOUT, exchange).await;
         answer.unwrap_or_else(|_| Err(PeerError::failed("it does not answer")))
     }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Instant as _, ServerState};
 use rollcall_sdk::Duty;
@@ -12,7 +12,7 @@ use rollcall_sdk::Duty;
 use super::greeting::Purpose;
 use super::peers::Peers;
 use super::types::{NodeId, Seat};
-use super::{Consensus, ConsensusError, Identity, Membership, founding, log_store};
+use super::{Consensus, ConsensusError, Identity, Membership, claims, founding, log_store};
 
 /// In heartbeats: how often a member looks at its standing, and the silence after which it asks the others.
 const INTERVAL: u32 = 4;
@@ -23,6 +23,7 @@ pub(super) async fn keep(
     consensus: &Consensus,
     mut identity: Identity,
     mut among_own: bool,
+    on_trial: bool,
 ) -> Result<(), ConsensusError> {
     let peers = &*consensus.peers;
     if identity.record.seated_at.is_none() {
@@ -42,15 +43,29 @@ pub(super) async fn keep(
     tokio::select! {
         stopped = watch => stopped,
         () = keep_seat_current(consensus) => Ok(()),
+        Some(claimant) = claims::heed(peers, on_trial) => {
+            identity.update(|record| record.claimed_by = Some(claimant)).await?;
+            claims::check(&identity)
+        }
     }
 }
 
-/// Waits until a member that is being added has all of the log up to its own admission.
+/// Waits until a member that is being added has all of the log up to its own admission. It goes by the leader's
+/// membership, since the log may also hold an earlier admission that was undone.
 async fn take_seat(consensus: &Consensus, identity: &mut Identity) -> Result<(), ConsensusError> {
     let peers = &consensus.peers;
-    let mut applied = peers.applied.subscribe();
-    let admitted = applied.wait_for(|membership| membership.seat(peers.own).is_some());
-    let index = admitted.await.map_err(ConsensusError::stopped)?.index();
+    let (mut applied, mut calls) = (peers.applied.subscribe(), peers.called_under.subscribe());
+    let index = loop {
+        let (membership, called_under) = (applied.borrow_and_update().clone(), *calls.borrow_and_update());
+        if membership.seat(peers.own).is_some() && called_under.is_some() && membership.log_id() >= called_under {
+            break membership.index();
+        }
+        let changed = tokio::select! {
+            changed = applied.changed() => changed,
+            changed = calls.changed() => changed,
+        };
+        changed.map_err(ConsensusError::stopped)?;
+    };
     consensus.applied(index.unwrap_or_default()).await;
     log_store::durably(|done| consensus.log.flush(done)).await.map_err(ConsensusError::stopped)?;
     identity.update(|record| record.seated_at = index).await?;
@@ -75,9 +90,9 @@ async fn keep_seat_current(consensus: &Consensus) {
         let membership = peers.membership();
         let is_recorded = membership.seat(peers.own).is_some_and(|seat| *seat == peers.seat.in_place_of(seat));
         if !is_recorded || !is_in_touch(consensus) {
-            // A member that has moved hears from no leader, so it tells every voter.
-            join_all(membership.voters().into_iter().map(|voter| restate(consensus, &membership, voter, &peers.seat)))
-                .await;
+            // A member that has moved hears from no leader, so it tells every voter, even those beyond its own log.
+            let latest = peers.latest_membership();
+            join_all(latest.voters().into_iter().map(|voter| restate(consensus, &latest, voter, &peers.seat))).await;
         }
         // Raft lets a voter win an election while its demotion is uncommitted.
         if consensus.followers().is_some() && peers.applied.borrow().duty(peers.own) == Some(Duty::Observer) {
@@ -101,7 +116,10 @@ async fn restate(consensus: &Consensus, membership: &Membership, voter: NodeId, 
 /// Fails if a membership that is known to be committed leaves no place for this member.
 fn judge(identity: &Identity, peers: &Peers, committed: &Membership) -> Result<(), ConsensusError> {
     check_level(peers, committed)?;
-    if committed.index() > identity.record.seated_at && committed.seat(peers.own).is_none() {
+    // A leader that calls under a later membership has added this member again.
+    let is_current =
+        committed.index() > identity.record.seated_at && committed.log_id() >= *peers.called_under.borrow();
+    if is_current && committed.seat(peers.own).is_none() {
         return Err(ConsensusError::Removed {
             directory: identity.disk.path().into(),
             cluster: peers.cluster(),
@@ -124,14 +142,15 @@ pub(super) enum Asking {
 }
 
 /// Asks the others once what they know. True if a majority is this cluster, and false if too few answered. It fails
-/// if this member was removed, or if strangers leave no room for a majority: its directory is then the odd one out.
+/// if this member was removed, or if a majority are strangers: its directory is then the odd one out.
 pub(super) async fn ask_around(identity: &Identity, peers: &Peers, asking: Asking) -> Result<bool, ConsensusError> {
     if identity.record.seated_at.is_none() {
         founding::say_how_to_add(peers);
         return Ok(false);
     }
-    let membership = peers.membership();
-    let recorded = membership.members().filter_map(|(id, seat, _)| Some((id, seat.address.as_ref()?)));
+    let (membership, latest) = (peers.membership(), peers.latest_membership());
+    let known = membership.members().chain(latest.members());
+    let recorded = known.filter_map(|(id, seat, _)| Some((id, seat.address.as_ref()?)));
     let places: BTreeSet<_> = recorded.chain(peers.listed.iter().map(|(id, address)| (*id, address))).collect();
     let is_alone = membership.members().count() == 1;
     let jury: BTreeSet<_> = match is_alone {
@@ -141,8 +160,9 @@ pub(super) async fn ask_around(identity: &Identity, peers: &Peers, asking: Askin
     let is_majority = |count: usize| count > jury.len() / 2;
     let (mut own, mut strangers, mut theirs) = (BTreeSet::from([peers.own.member]), BTreeSet::new(), None);
     let others = places.into_iter().filter(|(id, _)| *id != peers.own.member);
-    let mut answers: FuturesUnordered<_> =
-        others.map(|(id, address)| async move { (id, peers.introduce(address).await) }).collect();
+    let mut answers: FuturesUnordered<_> = others
+        .map(|(id, address)| peers.introduce_to(address, latest.node(id)).map(move |answer| (id, answer)))
+        .collect();
     while !(asking == Asking::UntilMajority && is_majority(own.intersection(&jury).count()))
         && let Some((id, answer)) = answers.next().await
     {
@@ -150,6 +170,7 @@ pub(super) async fn ask_around(identity: &Identity, peers: &Peers, asking: Askin
         match other.roster {
             Some(roster) if roster.cluster == peers.cluster() => {
                 judge(identity, peers, &other.applied)?;
+                peers.hear_of(other.applied);
                 own.insert(id);
             }
             Some(roster) => {
@@ -159,9 +180,8 @@ pub(super) async fn ask_around(identity: &Identity, peers: &Peers, asking: Askin
             None => {}
         }
     }
-    let room = jury.iter().filter(|id| own.contains(id) || !strangers.contains(id)).count();
-    // A cluster of one needs none of those that it lists, so only a majority of them speaks against it.
-    let is_odd_one_out = if is_alone { is_majority(jury.len() - room) } else { !is_majority(room) };
+    // Half is not enough: of two voters, this one may have the only good copy.
+    let is_odd_one_out = is_majority(strangers.difference(&own).filter(|id| jury.contains(id)).count());
     match theirs.filter(|_| is_odd_one_out) {
         Some(theirs) => {
             Err(ConsensusError::OtherCluster { directory: identity.disk.path().into(), own: peers.cluster(), theirs })

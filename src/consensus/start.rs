@@ -16,7 +16,7 @@ use super::peers::Peers;
 use super::standing::{self, Asking};
 use super::types::{LogIndex, Raft, Seat};
 use super::{
-    Consensus, ConsensusError, Identity, Network, Question, Replica, WallClock, compaction, failover, founding,
+    Consensus, ConsensusError, Identity, Network, Question, Replica, WallClock, claims, compaction, failover, founding,
 };
 use crate::state::Level;
 use crate::storage::{self, Log};
@@ -53,6 +53,7 @@ impl Consensus {
             client_address,
             level,
         } = setup;
+        claims::check(&identity)?;
         let disk = identity.disk.clone();
         let seat = Seat { address: identity.peer_address().map(Into::into), client_address, level, observes: false };
         let peers = Arc::new(Peers::new(&identity, seat, network.clone()));
@@ -64,11 +65,11 @@ impl Consensus {
                 Ok(())
             });
         }
-        let is_new = identity.record.roster.is_none();
+        let (is_new, on_trial) = (identity.record.roster.is_none(), claims::founds_unasked(&identity));
         let roster = match identity.record.roster.clone() {
             Some(roster) => roster,
             None => {
-                let roster = founding::found_or_join(&identity, &peers).await?;
+                let roster = founding::found_or_join(&identity, &peers, heartbeat).await?;
                 identity.update(|record| record.roster = Some(roster.clone())).await?;
                 peers.roster.get_or_init(|| roster).clone()
             }
@@ -121,7 +122,7 @@ impl Consensus {
         });
         let among_own = is_new || standing::ask_around(&identity, &peers, Asking::UntilMajority).await?;
         let kept = consensus.clone();
-        tasks.spawn(async move { standing::keep(&kept, identity, among_own).await });
+        tasks.spawn(async move { standing::keep(&kept, identity, among_own, on_trial).await });
         Ok(consensus)
     }
 }

@@ -27,7 +27,8 @@ impl Consensus {
                 Err(ChangeError::NotAMember(id))
             }
             ClusterChange::Add { id, address, observer } => {
-                self.add(&now, MemberId(id), address, if observer { Duty::Observer } else { Duty::Voter }).await
+                let duty = if observer { Duty::Observer } else { Duty::Voter };
+                self.add(&now, MemberId(id), address, duty, is_begun).await
             }
             ClusterChange::Remove(id) => match now.node(MemberId(id)) {
                 Some(node) => self.assign(&now, node, None).await,
@@ -62,7 +63,7 @@ impl Consensus {
         settled.map(|both| Membership((**both.committed()).clone())).ok_or(ChangeError::Unavailable)
     }
 
-    async fn add(&self, now: &Membership, id: MemberId, address: String, duty: Duty) -> Result<Step> {
+    async fn add(&self, now: &Membership, id: MemberId, address: String, duty: Duty, is_begun: bool) -> Result<Step> {
         if self.peers.seat.address.is_none() {
             return Err(ChangeError::NoPeerAddress(self.id().0));
         }
@@ -81,17 +82,23 @@ impl Consensus {
             }
             (Err(error), _) => return Err(ChangeError::Unreachable { id: id.0, address, reason: error.to_string() }),
         };
+        let recorded = now.seat(other.node);
+        if is_begun && recorded.is_none() {
+            return Err(ChangeError::Displaced(id.0));
+        }
         if seated.is_some_and(|node| node != other.node && other.node.member == id) {
             return Err(ChangeError::OtherDisk(id.0));
         }
         self.vet(now, id, &address, &other)?;
-        if now.seat(other.node).is_none() {
+        // One that has moved before it took its seat has no other way to say so.
+        let stated = other.seat.in_place_of(recorded.unwrap_or(&other.seat));
+        if recorded != Some(&stated) {
             let mut seats = now.seats();
             // An earlier attempt with this id may have been left unfinished.
             seats.retain(|node, _| node.member != id);
-            seats.insert(other.node, other.seat);
+            seats.insert(other.node, stated);
             self.commit(now, now.voters(), seats).await?;
-            tracing::info!("member {id} at {address} is joining");
+            tracing::info!("member {id} is recorded at {address}");
             return Ok(Step::Advanced);
         }
         let entries_behind = self.entries_behind(other.node).ok_or(ChangeError::Unavailable)?;
@@ -111,7 +118,7 @@ impl Consensus {
         if other.roster.as_ref().is_some_and(|roster| roster.cluster != self.cluster()) {
             return Err(ChangeError::OtherCluster(id));
         }
-        if other.is_seated && now.seat(other.node).is_none() {
+        if other.was_seated && now.seat(other.node).is_none() {
             return Err(ChangeError::WasRemoved(id));
         }
         if level < needed { Err(ChangeError::TooOld { id, level, needed }) } else { Ok(()) }

@@ -26,6 +26,7 @@ mod membership;
 mod membership_changes;
 mod membership_learning;
 mod membership_observers;
+mod membership_returns;
 mod probes;
 mod protection;
 mod protocol;

@@ -18,17 +18,42 @@ use crate::support::*;
 /// Often enough that newcomers are sent snapshots.
 const SNAPSHOTS: [&str; 1] = ["--snapshot-after=64KiB"];
 
-async fn duties(cluster: &Cluster) -> Vec<(u64, Duty)> {
+pub async fn duties(cluster: &Cluster) -> Vec<(u64, Duty)> {
     // Through the leader, since another member may not have the last entry yet.
     let members = cluster_status(cluster.config_for(cluster.leader().await)).await.unwrap().members;
     members.iter().map(|member| (member.id, member.duty)).collect()
 }
 
-async fn refused(cluster: &Cluster, change: ClusterChange) -> ChangeError {
+pub async fn refused(cluster: &Cluster, change: ClusterChange) -> ChangeError {
     match cluster.change(change).await {
         Err(Error::Change(error)) => error,
         other => panic!("the change gave {other:?}"),
     }
+}
+
+/// Makes the log take a while to replay.
+pub async fn lengthen_log(cluster: &Cluster, mebibytes: usize) {
+    let client = cluster.client_of(0).await;
+    client.create("/ballast").await.unwrap();
+    for _ in 0..mebibytes {
+        client.set("/ballast", vec![0; 1 << 20]).await.unwrap();
+    }
+}
+
+pub async fn kill_while_joining(cluster: &Cluster, index: usize) {
+    lengthen_log(cluster, 16).await;
+    let kill = |_| cluster.nodes[index].process().signal(Signal::KILL);
+    let failure = change_cluster(cluster.config_for(0), cluster.addition(index, false), kill).await;
+    assert!(matches!(failure, Err(Error::Change(ChangeError::Unreachable { .. }))), "{failure:?}");
+}
+
+/// Gives a stopped server another address for members. Returns the old port, which no other test may have yet.
+pub fn move_away(node: &mut Node) -> Port {
+    let old = std::mem::replace(&mut node.peer_port, Port::reserve());
+    for argument in &mut node.arguments {
+        *argument = argument.replace(&old.address(), &node.peer_port.address());
+    }
+    old
 }
 
 /// Registers providers and counts in the tree until it is stopped. It fails if its session changes, if a write
@@ -188,8 +213,9 @@ async fn a_failed_addition_says_why_and_blocks_nothing() {
     let (mut cluster, mut stranger) = (Cluster::plan(1, &[]), Cluster::plan(1, &[]));
     cluster.nodes[0].list_itself(1);
     stranger.nodes[0].list_itself(2);
-    stranger.nodes[0].start().says("serving").await;
+    stranger.nodes[0].start();
     cluster.start_all().await;
+    stranger.client().await;
     let add = |id, node: &Node| ClusterChange::Add { id, address: node.peer_port.address(), observer: false };
     assert_eq!(refused(&cluster, add(2, &stranger.nodes[0])).await, ChangeError::OtherCluster(2));
     assert!(matches!(refused(&cluster, add(3, &stranger.nodes[0])).await, ChangeError::OtherMember { id: 2, .. }));
@@ -200,13 +226,8 @@ async fn a_failed_addition_says_why_and_blocks_nothing() {
 
     // It dies while it catches up, before it has a vote that the cluster would need.
     let client = cluster.client_of(0).await;
-    for number in 0..16 {
-        client.create(format!("/{number}")).data(vec![0; 1 << 20]).await.unwrap();
-    }
     cluster.nodes[second].start().says("waiting to be added").await;
-    let kill = |_| cluster.nodes[second].process().signal(Signal::KILL);
-    let failure = change_cluster(cluster.config_for(0), cluster.addition(second, false), kill).await;
-    assert!(matches!(failure, Err(Error::Change(ChangeError::Unreachable { id: 2, .. }))), "{failure:?}");
+    kill_while_joining(&cluster, second).await;
     assert_eq!(duties(&cluster).await, [(1, Duty::Voter), (2, Duty::Joining)]);
     client.create("/meanwhile").await.unwrap();
 
@@ -215,35 +236,6 @@ async fn a_failed_addition_says_why_and_blocks_nothing() {
     assert!(cluster.change(cluster.addition(second, false)).await.unwrap());
     assert_eq!(duties(&cluster).await, [(1, Duty::Voter), (2, Duty::Voter)]);
     assert!(cluster.client_of(second).await.exists("/meanwhile").await.unwrap().is_some());
-}
-
-#[tokio::test]
-async fn a_wiped_founder_rejoins_by_the_commands_that_it_prints() {
-    // The log then starts with a membership in which its id is the only voter.
-    let mut cluster = Cluster::plan(1, &[]);
-    cluster.nodes[0].list_itself(1);
-    cluster.start_all().await;
-    cluster.client().await.create("/kept").await.unwrap();
-    for _ in 0..2 {
-        cluster.grow(false, &[]).await;
-    }
-    cluster.nodes[0].wipe();
-    let list = format!(",2={}", cluster.nodes[1].peer_port.address());
-    cluster.nodes[0].arguments[1].push_str(&list);
-    let line = cluster.nodes[0].start().failure().await;
-    let commands: Vec<_> = line.split('`').filter_map(|part| part.strip_prefix("rollcall ")).collect();
-    let [remove, add] = commands[..] else { panic!("{line}") };
-
-    cluster.nodes[0].kill();
-    cluster.nodes[0].arguments.push("--join".into());
-    cluster.nodes[0].start().says("waiting to be added").await;
-    assert_eq!(refused(&cluster, cluster.addition(0, false)).await, ChangeError::OtherDisk(1));
-    for words in [remove, add] {
-        assert!(Process::spawn(client(&cluster, words)).exit().await.success());
-    }
-    cluster.nodes[1].kill();
-    let client = cluster.client_of(0).await;
-    within("a write that needs its vote", client.set("/kept", "again")).await.unwrap();
 }
 
 #[tokio::test]
@@ -266,9 +258,8 @@ async fn a_member_that_is_behind_votes_for_and_follows_one_that_it_has_never_hea
 async fn a_member_that_moves_is_found_although_the_others_keep_their_old_list() {
     let mut cluster = Cluster::start(3).await;
     cluster.nodes[2].kill();
-    let old = std::mem::replace(&mut cluster.nodes[2].peer_port, Port::reserve());
+    let _old = move_away(&mut cluster.nodes[2]);
     let new = cluster.nodes[2].peer_port.address();
-    cluster.nodes[2].arguments[1] = cluster.nodes[2].arguments[1].replace(&old.address(), &new);
     cluster.start_all().await;
     let status = cluster_status(cluster.config_for(2)).await.unwrap();
     assert_eq!(status.members[2].peer_address, Some(new));

@@ -14,7 +14,8 @@ use crate::{ConnectError, net};
 /// How long the learnt members have to themselves when load is spread. It is all that a move loses if they are out
 /// of reach, and too little for those at a distant site.
 const LEAD_TO_SPREAD: Duration = Duration::from_millis(50);
-/// The same, when every listed server has been reached in vain.
+/// The same, when every listed server has been reached in vain. It is given even after a wasted lead: a listed server
+/// that answers and refuses would otherwise win every race, and keep the client from members that could serve it.
 const LEAD_TO_ESCAPE: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Default)]

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::OnceLock;
 
 use rollcall_sdk::wire::ChangeNews;
-use rollcall_sdk::{ClusterChange, Duty};
+use rollcall_sdk::{ChangeError, ClusterChange, Duty};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
@@ -45,12 +45,16 @@ fn address(id: u64) -> String {
 impl Node {
     /// It joins unless it is among the founders.
     fn start(board: &Arc<Switchboard>, id: u64, founders: u64) -> Node {
+        Node::start_at(board, id, &address(id), founders)
+    }
+
+    fn start_at(board: &Arc<Switchboard>, id: u64, own: &str, founders: u64) -> Node {
         let directory = TempDir::new().unwrap();
-        let listed = (1..=founders).chain([id]).map(|id| (MemberId(id), address(id))).collect();
+        let listed = (1..=founders).map(|id| (MemberId(id), address(id))).chain([(MemberId(id), own.into())]).collect();
         let disk = Arc::new(OsDisk::open(directory.path()).unwrap());
         let setup = Setup {
             identity: Identity::open(disk, Some(MemberId(id)), listed, id > founders).unwrap(),
-            network: Some(board.line(&address(id))),
+            network: Some(board.line(own)),
             clock: Arc::new(|| 0),
             replica: Arc::new(Forgetful),
             questions: mpsc::channel(1).0,
@@ -100,11 +104,14 @@ async fn leader_among<'a>(nodes: impl Iterator<Item = &'a Node> + Clone) -> &'a 
     .await
 }
 
-async fn add(through: &Consensus, id: u64, observer: bool) {
-    let mut changing = through.change(ClusterChange::Add { id, address: address(id), observer });
+async fn outcome_of(mut changing: Changing<'_>) -> Result<bool, ChangeError> {
     let outcome =
         async || if let ChangeNews::Outcome(outcome) = changing.advance().await { Some(outcome) } else { None };
-    assert_eq!(eventually("outcome", outcome).await, Ok(true));
+    eventually("outcome", outcome).await
+}
+
+async fn add(through: &Consensus, id: u64, observer: bool) {
+    assert_eq!(outcome_of(through.change(ClusterChange::Add { id, address: address(id), observer })).await, Ok(true));
 }
 
 fn duty_of(id: u64, membership: &Membership) -> Option<Duty> {
@@ -148,6 +155,32 @@ async fn an_addition_that_is_truncated_seats_nobody_and_can_be_made_again() {
     })
     .await;
     assert_eq!(newcomer.membership().0.get_joint_config().len(), 1);
+}
+
+#[tokio::test]
+async fn of_two_additions_of_one_id_the_later_wins() {
+    let board = Switchboard::new();
+    let founders = [1, 2].map(|id| Node::start(&board, id, 2));
+    let leader = leader_among(founders.iter()).await;
+    let begin = async |at: &str| {
+        let node = Node::start_at(&board, 3, at, 2);
+        let mut changing = leader.change(ClusterChange::Add { id: 3, address: at.into(), observer: true });
+        eventually("seat", async || {
+            changing.advance().await;
+            let applied = leader.applied_membership().borrow().clone();
+            applied.members().any(|(_, seat, _)| seat.address.as_deref() == Some(at)).then_some(())
+        })
+        .await;
+        (node, changing)
+    };
+    // The entry that names it never reaches it, so it takes no seat.
+    board.set_rule(|_, to, bytes| {
+        let is_log = to == "earlier:1" && bytes.windows(to.len()).any(|window| window == to.as_bytes());
+        if is_log { Fate::Break } else { Fate::Pass }
+    });
+    let ((_first, earlier), (_second, later)) = (begin("earlier:1").await, begin("later:1").await);
+    assert_eq!(outcome_of(earlier).await, Err(ChangeError::Displaced(3)));
+    assert_eq!(outcome_of(later).await, Ok(true));
 }
 
 #[tokio::test]
