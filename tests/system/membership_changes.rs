@@ -32,16 +32,16 @@ pub async fn refused(cluster: &Cluster, change: ClusterChange) -> ChangeError {
 }
 
 /// Makes the log take a while to replay.
-pub async fn lengthen_log(cluster: &Cluster, mebibytes: usize) {
+pub async fn lengthen_log(cluster: &Cluster, path: &str, mebibytes: usize) {
     let client = cluster.client_of(0).await;
-    client.create("/ballast").await.unwrap();
+    client.create(path).await.unwrap();
     for _ in 0..mebibytes {
-        client.set("/ballast", vec![0; 1 << 20]).await.unwrap();
+        client.set(path, vec![0; 1 << 20]).await.unwrap();
     }
 }
 
 pub async fn kill_while_joining(cluster: &Cluster, index: usize) {
-    lengthen_log(cluster, 16).await;
+    lengthen_log(cluster, "/ballast", 16).await;
     let kill = |_| cluster.nodes[index].process().signal(Signal::KILL);
     let failure = change_cluster(cluster.config_for(0), cluster.addition(index, false), kill).await;
     assert!(matches!(failure, Err(Error::Change(ChangeError::Unreachable { .. }))), "{failure:?}");

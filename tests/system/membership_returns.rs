@@ -114,12 +114,14 @@ async fn a_newcomer_that_is_added_again_takes_no_seat_from_its_first_addition() 
     let (third, rewind) = waiting_joiner(&mut cluster).await;
     assert!(cluster.change(cluster.addition(third, true)).await.unwrap());
     rewind(&mut cluster.nodes[third]);
+    // It is then seen to apply the addition, and later the removal, each by itself.
+    lengthen_log(&cluster, "/added", 24).await;
     assert!(cluster.change(ClusterChange::Remove(3)).await.unwrap());
-    lengthen_log(&cluster, 48).await;
+    lengthen_log(&cluster, "/removed", 48).await;
 
     cluster.nodes[third].start().says("waiting to be added").await;
     assert!(cluster.change(cluster.addition(third, false)).await.unwrap());
-    assert_eq!(cluster.client_of(third).await.exists("/ballast").await.unwrap().unwrap().version, 48);
+    assert_eq!(cluster.client_of(third).await.exists("/removed").await.unwrap().unwrap().version, 48);
 }
 
 #[tokio::test]
