@@ -249,7 +249,8 @@ async fn a_wiped_founder_rejoins_by_the_commands_that_it_prints() {
 #[tokio::test]
 async fn a_member_that_is_behind_votes_for_and_follows_one_that_it_has_never_heard_of() {
     let mut cluster = Cluster::start(3).await;
-    cluster.nodes[2].kill();
+    // Not killed, so that it is sure to remember that the founders' membership was committed.
+    cluster.nodes[2].stop().await;
     let newcomer = cluster.grow(false, &[]).await;
     assert!(cluster.change(ClusterChange::Remove(1)).await.unwrap());
     cluster.client_of(newcomer).await.create("/news").await.unwrap();
