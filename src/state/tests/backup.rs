@@ -25,7 +25,7 @@ fn nothing_of_a_session_is_in_a_backup() {
     let new = restored(&machine);
     assert_eq!((new.state.sessions().len(), new.state.expiry_paused_until()), (0, None));
     assert_eq!(new.stat("/kept"), machine.stat("/kept"));
-    assert!(new.state.governed().eq([&target]));
+    assert!(new.state.governed().keys().eq([&target]));
 }
 
 #[test]
