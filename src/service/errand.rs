@@ -15,10 +15,8 @@ impl Member {
         let timeout = self.limits.max_session_timeout;
         let attached = self.attach(Application { caller, timeout, resume: None, numbering: Numbering::Member }).await?;
         attached.submit(write, size).await;
-        // A follower may hear that the session has ended before it has applied the write, so the close waits.
-        let outputs = attached.outputs().await;
         attached.submit(Request::Common(wire::Request::Close), 0).await;
-        match outputs.into_iter().flatten().next() {
+        match attached.outputs().await.into_iter().flatten().next() {
             Some(Output::Reply(_, Answer::Written(result))) => Ok(result),
             _ => Err(Refusal::Unavailable),
         }

@@ -36,11 +36,18 @@ impl Core {
 /// None unless this member leads with a quorum. Any later leader starts its clocks after that confirmation, and
 /// any earlier leader's expiries have been applied by then, so the promise holds whoever leads.
 pub(super) async fn renew(member: &Member, heard: Vec<(SessionId, Attachment)>) -> Option<Renewal> {
-    let (term, read_index) = member.consensus.confirm_leadership().await?;
-    let mut core = member.core.lock();
-    let clocks = core.clocks_for(term, &member.limits)?;
-    let lapsed = heard.into_iter().filter(|(session, attachment)| !clocks.renew(*session, *attachment));
-    Some(Renewal { read_index, lapsed: lapsed.map(|(_, attachment)| attachment).collect() })
+    let (term, mut read_index) = member.consensus.confirm_leadership().await?;
+    let lapsed: Vec<_> = {
+        let mut core = member.core.lock();
+        let clocks = core.clocks_for(term, &member.limits)?;
+        let lapsed = heard.into_iter().filter(|(session, attachment)| !clocks.renew(*session, *attachment));
+        lapsed.map(|(_, attachment)| attachment).collect()
+    };
+    // A session may have been closed since that index. Its member must answer the close before it hangs up.
+    if !lapsed.is_empty() {
+        read_index = member.consensus.confirm_leadership().await?.1;
+    }
+    Some(Renewal { read_index, lapsed })
 }
 
 pub(super) async fn run(member: Arc<Member>) {

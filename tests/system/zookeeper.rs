@@ -163,3 +163,22 @@ async fn a_client_that_works_through_a_backlog_of_replies_counts_as_alive() {
     }
     zk.ok(Fields::delete("/large")).await;
 }
+
+#[tokio::test]
+async fn a_write_and_a_close_that_are_sent_together_are_both_answered_on_a_follower() {
+    let cluster = Cluster::start(3).await;
+    let follower = &cluster.nodes[cluster.others(cluster.leader().await)[0]];
+    let visit = async |lane: usize| {
+        for round in 0..50 {
+            let mut zk = ZkClient::to(follower).await;
+            // A sync makes the member report its sessions to the leader at once.
+            let requests =
+                [Fields::op(9).text("/"), Fields::create(&format!("/{lane}-{round}"), b"", 1), Fields::op(-11)];
+            zk.wire.write_all(&requests.each_ref().map(Fields::framed).concat()).await.unwrap();
+            for _ in requests {
+                assert_eq!(zk.receive().await.expect("a reply").error, 0);
+            }
+        }
+    };
+    futures_util::future::join_all((0..16).map(visit)).await;
+}
