@@ -12,6 +12,7 @@ mod monitor;
 mod ports;
 mod registry;
 pub mod security;
+mod seldom;
 mod server;
 mod service;
 pub mod settings;

@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 
 use super::network::{Network, Stream};
 use crate::security::{Role, Tls};
+use crate::seldom::seldom;
 
 pub const PEER_ALPN: &[u8] = b"rollcall-member";
 const STREAMS: u32 = 256;
@@ -102,10 +103,17 @@ async fn accept_connections(endpoint: Endpoint, tls: Tls, streams: mpsc::Sender<
     while let Some(incoming) = endpoint.accept().await {
         let (tls, streams) = (tls.clone(), streams.clone());
         tokio::spawn(async move {
-            let vigil = tls.vigil();
-            let Ok(connection) = incoming.await else { return };
+            let (from, vigil) = (incoming.remote_address(), tls.vigil());
+            let connection = match incoming.await {
+                Ok(connection) => connection,
+                Err(error @ quinn::ConnectionError::TransportError(_)) => {
+                    return seldom!(warn, %from, %error, "refused a peer");
+                }
+                Err(_) => return,
+            };
             if !is_member(&tls, &connection) {
-                tracing::warn!(from = %connection.remote_address(), "refused a peer whose certificate is not a member's");
+                let by = tls.holder(&connection).map(|holder| holder.subject);
+                seldom!(warn, %from, by, "refused a peer whose certificate is not a member's");
                 return connection.close(0u32.into(), b"this port is for members only");
             }
             tokio::spawn(vigil.over_quic(connection.clone()));

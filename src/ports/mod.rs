@@ -11,6 +11,7 @@ pub use tcp::Capacity;
 
 use crate::registry::Registry;
 use crate::security::{Holder, Role};
+use crate::seldom::seldom;
 use crate::service::Member;
 use crate::state::{Caller, Identity};
 
@@ -30,6 +31,15 @@ pub struct Backend {
 impl Backend {
     fn takes_orders_from(&self, caller: &Caller) -> bool {
         !self.is_secured || caller.is_operator()
+    }
+
+    /// As `takes_orders_from`, for a caller that has asked for something, so that a refusal is logged.
+    fn grants(&self, caller: &Caller, request: &'static str) -> bool {
+        let is_granted = self.takes_orders_from(caller);
+        if !is_granted {
+            seldom!(info, from = %caller.address(), by = caller.name(), request, "refused what only an operator may do");
+        }
+        is_granted
     }
 }
 

@@ -9,6 +9,8 @@ use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::seldom::seldom;
+
 const TLS_RECORD: u8 = 0x16;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// For storage, name look-ups and probes.
@@ -79,7 +81,7 @@ pub(super) async fn accept<F>(
                 }
             }
             Err(error) => {
-                tracing::warn!(%error, "cannot accept a client on the {port} port");
+                seldom!(warn, %error, "cannot accept a client on the {port} port");
                 tokio::time::sleep(ACCEPT_PAUSE).await;
             }
         }

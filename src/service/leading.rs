@@ -88,15 +88,16 @@ async fn tick(member: &Member) -> Option<()> {
     let obituary = |(id, _): &(SessionId, Attachment)| {
         member.with_state(|state| {
             state.session(*id).map(|session| {
-                (*id, session.holder.caller.address(), session.holder.timeout_ms, session.ephemeral_count())
+                (*id, session.holder.caller.clone(), session.holder.timeout_ms, session.ephemeral_count())
             })
         })
     };
     let obituaries: Vec<_> = expired.iter().filter_map(obituary).collect();
     // Never forwarded or sent again: under another leader these sessions may have been promised more time.
     if member.consensus.commit_as_leader(term, Batch { id: None, commands }.encode(0)).await {
-        for (session, client, timeout_ms, ephemeral_nodes) in obituaries {
-            tracing::info!(%session, %client, timeout_ms, ephemeral_nodes, "session timed out");
+        for (session, caller, timeout_ms, ephemeral_nodes) in obituaries {
+            let (client, by) = (caller.address(), caller.name());
+            tracing::info!(%session, %client, by, timeout_ms, ephemeral_nodes, "session timed out");
         }
     } else {
         // Leadership confirmed in the same term proves that the batch was refused, and never entered the log.

@@ -1,13 +1,14 @@
 //! Keeps out of the log what some member could not apply.
 
 use super::Member;
+use crate::seldom::seldom;
 use crate::state::{Action, Command};
 
 impl Member {
     pub(super) fn may_propose(&self, command: &Command) -> bool {
         let (needed, level) = ((self.profile.release.level_of)(command), self.consensus.level());
         if needed > level {
-            tracing::warn!("refused a command of level {needed}: some member applies only level {level}");
+            seldom!(warn, "refused a command of level {needed}: some member applies only level {level}");
         }
         needed <= level
     }

@@ -93,13 +93,18 @@ impl Caller {
         self.identities.contains(&Identity::Operator)
     }
 
-    /// As the history shows it.
-    pub(super) fn actor(&self, with_name: bool) -> Actor {
-        let name = self.identities.iter().filter(|_| with_name).find_map(|identity| match identity {
+    /// Its certificate's subject, its user or its token, without any secret.
+    pub fn name(&self) -> Option<&str> {
+        self.identities.iter().find_map(|identity| match identity {
             Identity::Digest(id) => id.split(':').next(),
             Identity::X509(name) | Identity::Named(name) => Some(name),
             Identity::Operator => None,
-        });
+        })
+    }
+
+    /// As the history shows it.
+    pub(super) fn actor(&self, with_name: bool) -> Actor {
+        let name = self.name().filter(|_| with_name);
         Actor { address: Some(self.address).filter(|address| !address.is_unspecified()), name: name.map(Into::into) }
     }
 

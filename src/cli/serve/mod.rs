@@ -35,6 +35,11 @@ pub fn run(settings: Settings) -> Result<()> {
         };
         // A server is of use even if nobody reads its output.
         let _ = io::stdout().write_all(banner::text(&settings, &server).as_bytes());
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), "member {} is starting", server.id());
+        let stop = async {
+            stop.await;
+            tracing::info!("stopping, as a signal asked");
+        };
         Ok(server.run(stop).await?)
     })
 }

@@ -19,6 +19,7 @@ use utoipa::IntoParams;
 use super::reply::{Problem, Reply, as_problem};
 use super::{Peer, Port};
 use crate::monitor::{Look, history::unix_millis};
+use crate::seldom::seldom;
 use crate::service::Member;
 use crate::state::{Caller, Identity};
 
@@ -51,7 +52,7 @@ pub(super) async fn guard(
 }
 
 fn objection(port: &Port, peer: Peer, request: &Request) -> Option<Response> {
-    let refuse = |why: &str| Some(Problem::new(StatusCode::FORBIDDEN, why).into_response());
+    let refuse = |why| Some(refusal(peer, StatusCode::FORBIDDEN, why).into_response());
     let text = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
     let Some(host) =
         text("host").and_then(|host| host.parse::<Authority>().ok()).filter(|host| !host.as_str().contains('@'))
@@ -77,6 +78,11 @@ fn objection(port: &Port, peer: Peer, request: &Request) -> Option<Response> {
         return refuse("requests from other web sites are refused");
     }
     None
+}
+
+fn refusal(peer: Peer, status: StatusCode, why: &'static str) -> Problem {
+    seldom!(info, from = %peer.address, error = why, "refused an HTTP request");
+    Problem::new(status, why)
 }
 
 fn is_own_name(port: &Port, host: &str) -> bool {
@@ -111,7 +117,8 @@ impl FromRequestParts<Arc<Port>> for Visitor {
     async fn from_request_parts(request: &mut Parts, port: &Arc<Port>) -> Result<Self, Problem> {
         let not_ready = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "waiting for the other members, or loading");
         let (member, peer) = port.backend.member.get().zip(request.extensions.get::<Peer>()).ok_or_else(not_ready)?;
-        let token = port.backend.is_secured.then(|| token(member, &request.headers)).transpose()?;
+        let token = port.backend.is_secured.then(|| token(member, &request.headers)).transpose();
+        let token = token.map_err(|why| refusal(*peer, StatusCode::UNAUTHORIZED, why))?;
         let name = Identity::Named(token.as_ref().map_or("monitor".into(), |(name, ..)| format!("token {name}")));
         let power = token.as_ref().filter(|(_, _, role)| *role == TokenRole::Operator).map(|_| Identity::Operator);
         let query = Query::<RootQuery>::try_from_uri(&request.uri);
@@ -129,15 +136,14 @@ impl FromRequestParts<Arc<Port>> for Visitor {
     }
 }
 
-fn token(member: &Member, headers: &HeaderMap) -> Result<(String, TokenHash, TokenRole), Problem> {
-    let refusal = |why| Problem::new(StatusCode::UNAUTHORIZED, why);
+fn token(member: &Member, headers: &HeaderMap) -> Result<(String, TokenHash, TokenRole), &'static str> {
     let offered = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let (_, secret) = offered
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or(refusal("send a token as `Authorization: Bearer TOKEN`; `rollcall token issue` makes one"))?;
+        .ok_or("send a token as `Authorization: Bearer TOKEN`; `rollcall token issue` makes one")?;
     let hash = TokenHash::of(secret.trim());
     let known = member.with_state(|state| state.token(&hash).map(|token| (token.name.clone(), hash, token.role)));
-    known.ok_or(refusal("the token is wrong, or has been revoked"))
+    known.ok_or("the token is wrong, or has been revoked")
 }
 
 impl Visitor {

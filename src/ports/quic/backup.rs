@@ -43,7 +43,7 @@ pub(super) async fn serve(
         }
         let capture = Capture::new(state, cluster, id, source);
         let BackupSummary { zxid, nodes, .. } = capture.summary;
-        tracing::info!(client = %caller.address(), %zxid, nodes, "sending a backup");
+        tracing::info!(client = %caller.address(), by = caller.name(), %zxid, nodes, "sending a backup");
         output.send(&Ok::<_, BackupError>(&capture.summary))?;
         capture.write(&mut output)?;
         output.send(&Bytes::new())
@@ -60,7 +60,7 @@ async fn admit(
     caller: &Caller,
     allow_stale: bool,
 ) -> Result<(BackupSource, SemaphorePermit<'static>), BackupError> {
-    if !backend.takes_orders_from(caller) {
+    if !backend.grants(caller, "take a backup") {
         return Err(BackupError::NotOperator);
     }
     let turn = BACKUPS.try_acquire().map_err(|_| BackupError::Busy)?;

@@ -27,8 +27,7 @@ pub(super) async fn change(
     caller: Caller,
     change: ClusterChange,
 ) -> io::Result<()> {
-    if !backend.takes_orders_from(&caller) {
-        tracing::info!(?change, from = %caller.address(), "refused a change of the cluster: not an operator");
+    if !backend.grants(&caller, "change the cluster") {
         stream.greet(Ok(())).await?;
         return wire::send(&mut stream.writer, &ChangeNews::Outcome(Err(ChangeError::NotOperator))).await;
     }
@@ -41,7 +40,7 @@ pub(super) async fn change(
         let news = changing.advance().await;
         wire::send(&mut stream.writer, &news).await?;
         if let ChangeNews::Outcome(outcome) = news {
-            tracing::info!(?change, ?outcome, from = %caller.address(), "was asked to change the cluster");
+            tracing::info!(?change, ?outcome, from = %caller.address(), by = caller.name(), "was asked to change the cluster");
             return Ok(());
         }
     }

@@ -22,6 +22,7 @@ use tokio::task::JoinSet;
 
 use super::{Backend, identities_of};
 use crate::security::Tls;
+use crate::seldom::seldom;
 use crate::state::{Caller, Identity};
 
 /// A session, its feeds, its statistics and a query, with room for each to be replaced, and the members' addresses.
@@ -84,7 +85,7 @@ async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
     let connection = match incoming.await {
         Ok(connection) => connection,
         Err(error @ quinn::ConnectionError::TransportError(_)) => {
-            return tracing::info!(%from, %error, "refused a client");
+            return seldom!(info, %from, %error, "refused a client");
         }
         Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
     };

@@ -22,7 +22,7 @@ pub(super) async fn order(
         return stream.refuse(refusal).await;
     }
     stream.greet(Ok(())).await?;
-    let receipt = match backend.takes_orders_from(&caller) {
+    let receipt = match backend.grants(&caller, "give an order") {
         true => backend.registry.carry_out(member, &caller, order).await,
         false => Err(OrderError::NotOperator),
     };
@@ -35,7 +35,7 @@ pub(super) async fn tokens(mut stream: Stream, backend: &Backend, member: &Membe
     }
     stream.greet(Ok(())).await?;
     let tokens = || member.with_state(|state| state.tokens().map(|(_, token)| token.clone()).collect::<Vec<_>>());
-    let answer = backend.takes_orders_from(&caller).then(tokens).ok_or(OrderError::NotOperator);
+    let answer = backend.grants(&caller, "list the tokens").then(tokens).ok_or(OrderError::NotOperator);
     wire::send(&mut stream.writer, &answer).await
 }
 

@@ -23,6 +23,7 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{Backend, identities_of, tcp};
 use crate::security::{Holder, Tls};
+use crate::seldom::seldom;
 use crate::settings::Settings;
 use crate::state::Identity;
 use admission::{Policy, Standing};
@@ -80,7 +81,7 @@ impl Port {
         Box::pin(async {
             let vigil = tls.vigil();
             let stream = timeout_at(deadline, acceptor.accept(socket)).await?;
-            let stream = stream.inspect_err(|error| tracing::info!(%from, %error, "refused a ZooKeeper client"))?;
+            let stream = stream.inspect_err(|error| seldom!(info, %from, %error, "refused a ZooKeeper client"))?;
             let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
             let certified =
                 chain.first().and_then(|own| Holder::of(own).ok()).into_iter().flat_map(identities_of).collect();

@@ -21,6 +21,7 @@ use super::reply::{self, Body, Shape};
 use super::request::{self, Rejection};
 use super::traffic::{Answered, Meter};
 use crate::ports::WRITE_BYTES;
+use crate::seldom::seldom;
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
 
@@ -195,7 +196,7 @@ impl Connection<'_> {
             }
             op::CLOSE_SESSION if self.is_new => request::decode(opcode, input),
             _ if !standing.admitted && opcode != op::SASL => {
-                tracing::info!(from = %standing.address, "refused a ZooKeeper client that has no valid credentials");
+                seldom!(info, from = %standing.address, "refused a ZooKeeper client that has no valid credentials");
                 Err(Rejection::Fatal(standing.refusal()))
             }
             op::WHO_AM_I => Ok((Request::Turn, Shape::Identities(standing.users()))),

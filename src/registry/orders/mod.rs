@@ -83,7 +83,14 @@ async fn submit(
     }
     let written = member.errand(caller.clone(), Request::Govern(order.clone(), operations), size).await;
     written.map_err(|_| OrderError::Unavailable)?.map_err(|failure| OrderError::Refused(failure.error))?;
-    tracing::info!(?order, from = %caller.address(), "carried out an order");
+    let (from, by) = (caller.address(), caller.name());
+    match order {
+        // Its hash is of no use to a reader.
+        Order::IssueToken(token, _) => {
+            tracing::info!(name = token.name, role = %token.role, %from, by, "issued a token")
+        }
+        order => tracing::info!(?order, %from, by, "carried out an order"),
+    }
     Ok(())
 }
 

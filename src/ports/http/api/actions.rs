@@ -72,7 +72,7 @@ pub(super) struct Pause {
 }
 
 async fn order(visitor: &Visitor, order: Order) -> Result<Receipt, Problem> {
-    if !visitor.may_act() {
+    if !visitor.port.backend.grants(&visitor.caller, "give an order") {
         return Err(Problem::new(StatusCode::FORBIDDEN, "this needs an operator's token"));
     }
     Ok(visitor.port.backend.registry.carry_out(&visitor.member, &visitor.caller, order).await?)
