@@ -82,6 +82,7 @@ check_services() {
   ports=$(jq -r --slurpfile pods rollcall-1.json '$pods[0] as $pod | .items[].spec
     | if (.selector | inside($pod.metadata.labels)) then .ports[] else error("it selects no pod") end | . as $port
     | $pod.spec.containers[0].ports | map(select(.name == $port.targetPort and .protocol == $port.protocol))[0]
+    // error("no pod has the port \($port.name)")
     | "\(.containerPort)/\(.protocol | ascii_downcase)"' services.json)
   mapfile -t ports <<<"$ports"
   listens rollcall-1 "${ports[@]}"

@@ -196,12 +196,12 @@ make_outsiders
 rollcall create /locked kept ip:192.0.2.99:r >/dev/null
 viewer=$(rollcall token issue prometheus)
 operator=$(rollcall token issue ann --role operator)
+checks=()
 for host in "${hosts[@]}"; do
-  check_native_port "$host"
-  check_members_port "$host"
-  check_zookeeper_port "$host"
-  check_http_port "$host"
+  for port in native members zookeeper http; do "check_${port}_port" "$host"; done &
+  checks+=($!)
 done
+for check in "${checks[@]}"; do wait "$check"; done
 check_clients_cannot_run_the_cluster
 check_a_flood_of_refusals
 check_an_expiry
