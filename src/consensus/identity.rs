@@ -88,7 +88,9 @@ impl Identity {
         joins: bool,
     ) -> Result<Self, ConsensusError> {
         let directory = disk.path().to_owned();
-        let stored = Record::read(&*disk)?;
+        // A start that failed before it met any cluster has not made the directory that member's.
+        let stored = Record::read(&*disk)?
+            .filter(|record| record.roster.is_some() || member.is_none_or(|given| given == record.member));
         let is_new = stored.is_none();
         let mut record = match (stored, member) {
             (Some(Record { member: stored, .. }), Some(given)) if stored != given => {

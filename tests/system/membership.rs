@@ -115,3 +115,13 @@ async fn members_keep_their_cluster_without_the_list_and_at_new_addresses() {
     moved.start_all().await;
     assert!(moved.client().await.exists("/kept").await.unwrap().is_some());
 }
+
+#[tokio::test]
+async fn a_start_that_was_refused_does_not_tie_the_directory_to_its_id() {
+    let mut cluster = Cluster::plan(1, &["--zk-listen=0.0.0.0:0"]);
+    let node = &mut cluster.nodes[0];
+    assert!(node.start().failure().await.contains("certificates"));
+    (node.process, node.arguments) = (None, vec!["--id=2".into()]);
+    cluster.start_all().await;
+    assert_eq!(rollcall_sdk::cluster_status(cluster.config()).await.unwrap().members[0].id, 2);
+}
