@@ -179,6 +179,7 @@ async fn start_member(
     let limits = Limits {
         min_session_timeout: settings.min_session_timeout,
         max_session_timeout: settings.max_session_timeout,
+        max_tree_size: settings.max_tree_size.try_into().unwrap_or(usize::MAX),
         patience: PATIENCE.max(settings.heartbeat_interval * 30),
         long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
     };

@@ -99,6 +99,10 @@ pub struct Settings {
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = values::size, help_heading = "Tuning")]
     pub snapshot_after: u64,
 
+    /// The size past which this member's clients cannot grow the tree. Watches may take as much again
+    #[arg(long, value_name = "SIZE", default_value = "2GiB", value_parser = values::size, help_heading = "Tuning")]
+    pub max_tree_size: u64,
+
     /// PEM certificate of the authority that signs members and clients; `rollcall cert` makes all three files
     #[arg(long, value_name = "FILE", help_heading = "Security")]
     pub tls_ca: Option<PathBuf>,
