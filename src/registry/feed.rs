@@ -23,6 +23,9 @@ pub(super) const PULL_BUDGET: usize = 256;
 /// How many questions and answers a feed keeps. Any others are asked again.
 const MAX_DEPARTURES: usize = 128;
 
+/// A longer name has no rules, since thousands of feeds could each keep it.
+const MAX_APPLICATION_BYTES: usize = 1024;
+
 pub(super) struct Update {
     pub header: FeedMessage,
     pub deltas: Vec<Arc<SharedDelta>>,
@@ -71,7 +74,8 @@ impl Feed {
     pub fn new(root: &Root, topic: &Topic, position: Option<Zxid>) -> Self {
         let scope = match topic {
             Topic::Providers { service, application } => {
-                let own_rules = application.iter().map(|name| lists::path(root, name, List::ApplicationRules));
+                let own_rules = application.iter().filter(|name| name.len() <= MAX_APPLICATION_BYTES);
+                let own_rules = own_rules.map(|name| lists::path(root, name, List::ApplicationRules));
                 let derived = [List::Instances, List::Rules].map(|list| lists::path(root, service, list));
                 Scope::Providers(
                     root.directory(service, Category::Providers).into(),
