@@ -163,7 +163,7 @@ impl From<Refusal> for ConnectError {
         match refusal {
             Refusal::Version(version) => ConnectError::Version(version),
             Refusal::Unavailable => ConnectError::NoQuorum,
-            Refusal::Expired => ConnectError::lost(refusal),
+            Refusal::Expired | Refusal::Full => ConnectError::lost(refusal),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod http;
 pub mod quic;
+mod rations;
 mod tcp;
 pub mod zookeeper;
 

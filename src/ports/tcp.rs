@@ -9,6 +9,8 @@ use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::service::Census;
+
 const TLS_RECORD: u8 = 0x16;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// For storage, name look-ups and probes.
@@ -32,7 +34,7 @@ impl Capacity {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WhenFull {
-    /// New connections stay in the listener's backlog.
+    /// New connections stay in the listener's backlog. Shortly before, those of an address that has many are closed.
     Wait,
     /// For short exchanges, where an old connection is an idle one and a new one must not be kept waiting.
     DropOldest,
@@ -56,6 +58,7 @@ pub(super) async fn accept<F>(
 {
     let (mut connections, mut has_warned) = (JoinSet::new(), false);
     let mut by_age = VecDeque::<AbortHandle>::new();
+    let census = Census::default();
     loop {
         while connections.try_join_next().is_some() {}
         if connections.len() >= capacity {
@@ -69,8 +72,16 @@ pub(super) async fn accept<F>(
         }
         match listener.accept().await {
             Ok((socket, from)) => {
+                let place = census.admit(capacity, from.ip());
+                if place.is_none() && when_full == WhenFull::Wait {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!(%from, "the {port} port is full for this address, near {capacity} connections");
+                    }
+                    continue;
+                }
                 let served = serve(socket, from);
                 let connection = connections.spawn(async move {
+                    let _place = place;
                     served.await.inspect_err(|error| tracing::debug!(port, %from, %error, "a connection ended"))
                 });
                 if when_full == WhenFull::DropOldest {

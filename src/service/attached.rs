@@ -15,6 +15,10 @@ use crate::state::{Action, Attachment, Command};
 
 /// How long a connection that is over may take to write what is left for it.
 const LINGER: Duration = Duration::from_secs(1);
+/// A connection with no more than this unanswered never waits for others' writes to be proposed.
+const LIGHT_BYTES: usize = 16 << 10;
+/// An operation may take a dozen bytes to ask for, but far more to carry out and to answer.
+const OPERATION_BYTES: usize = 96;
 
 /// Dropping it ends the connection and its watches, but not the session.
 pub struct Attached {
@@ -42,7 +46,8 @@ impl Attached {
         size: usize,
         numbering: Numbering,
     ) -> Result<Self, Refusal> {
-        let seat = Seat { member, attachment, outbox: Arc::default() };
+        let outbox = Arc::new(Outbox::new(member.core.lock().backlog.clone()));
+        let seat = Seat { member, attachment, outbox };
         let (granted, grant) = oneshot::channel();
         {
             let mut core = seat.member.core.lock();
@@ -56,8 +61,16 @@ impl Attached {
     /// Takes the connection's next request, which was `size` bytes long. It waits while too much is unanswered.
     pub async fn submit(&self, request: Request, size: usize) {
         let Seat { member, attachment, outbox } = &self.seat;
-        if !matches!(request, Request::Common(Ping | Acknowledge(_))) {
-            outbox.make_room(size).await;
+        let operations = match &request {
+            Request::Common(Write(operations)) | Request::Govern(_, operations) => Some(operations.len()),
+            _ => None,
+        };
+        let size = size + operations.unwrap_or(0) * OPERATION_BYTES;
+        if !matches!(request, Request::Common(Ping | Acknowledge(_)))
+            && outbox.make_room(size).await > LIGHT_BYTES
+            && operations.is_some()
+        {
+            self.await_turn_to_propose().await;
         }
         // Later requests are held back meanwhile, so that no later write can overtake a read.
         if matches!(request, Request::Common(Sync)) && member.catch_up().await.is_err() {
@@ -91,6 +104,15 @@ impl Attached {
                 member.core.proposable.notify_one();
             }
             Err(WindowExceeded) => core.disconnect(*attachment),
+        }
+    }
+
+    async fn await_turn_to_propose(&self) {
+        let core = &self.seat.member.core;
+        let _turn = core.turnstile.lock().await;
+        let fullness = || core.lock().proposals.fullness();
+        while let Some(shortened) = fullness() {
+            shortened.notified().await;
         }
     }
 

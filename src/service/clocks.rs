@@ -62,8 +62,8 @@ impl SessionClocks {
         clock.map(|clock| clock.deadline = Some(now + clock.timeout)).is_some()
     }
 
-    /// To be called after each confirmation of leadership. Returns up to `limit` sessions whose time is up.
-    pub fn tick(&mut self, limit: usize) -> Vec<(SessionId, Attachment)> {
+    /// To be called after each confirmation of leadership. Returns sessions whose time is up, while they fit.
+    pub fn tick(&mut self, mut fits: impl FnMut(SessionId) -> bool) -> Vec<(SessionId, Attachment)> {
         (self.run_time, self.ticked_at) = (self.now(), Instant::now());
         let overdue =
             self.clocks.iter_mut().filter(|(_, clock)| clock.deadline.is_some_and(|due| due <= self.run_time));
@@ -71,7 +71,7 @@ impl SessionClocks {
             clock.deadline = None;
             (*id, clock.attachment)
         };
-        overdue.take(limit).map(expire).collect()
+        overdue.take_while(|(id, _)| fits(**id)).map(expire).collect()
     }
 }
 
@@ -87,8 +87,12 @@ mod tests {
 
     fn one_session_of_4_seconds() -> (SessionClocks, SessionId) {
         let mut state = State::default();
-        let holder =
-            Holder { attachment: ATTACHMENT, timeout_ms: 4000, caller: Caller::new([127, 0, 0, 1].into(), []) };
+        let holder = Holder {
+            attachment: ATTACHMENT,
+            timeout_ms: 4000,
+            caller: Caller::new([127, 0, 0, 1].into(), []),
+            max_tree_size: 0,
+        };
         state.apply(1, Command::Open { password: Password([0; 16]), holder }, &mut Vec::new());
         (
             SessionClocks::new(Term { number: 1, leader: MemberId(1) }, &state, Duration::from_millis(400)),
@@ -100,7 +104,7 @@ mod tests {
     async fn steps_to_expiry(clocks: &mut SessionClocks, most: usize) -> Option<usize> {
         for step in 1..=most {
             tokio::time::advance(Duration::from_millis(100)).await;
-            if !clocks.tick(10).is_empty() {
+            if !clocks.tick(|_| true).is_empty() {
                 return Some(step);
             }
         }
@@ -122,7 +126,7 @@ mod tests {
     async fn clocks_stand_still_while_leadership_is_unconfirmed() {
         let (mut clocks, _) = one_session_of_4_seconds();
         tokio::time::advance(Duration::from_secs(60)).await;
-        assert!(clocks.tick(10).is_empty());
+        assert!(clocks.tick(|_| true).is_empty());
         assert_eq!(steps_to_expiry(&mut clocks, 100).await, Some(36));
     }
 }

@@ -7,12 +7,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ahash::AHashMap;
 use rollcall_sdk::model::{Password, Path, SessionId, WatchTable, Zxid};
 use rollcall_sdk::wire::{self, Answer, Read};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::listed::Listed;
 use super::outbox::{Outbox, Output};
 use super::reads::Reader;
 use super::{Numbering, Query};
@@ -46,7 +46,8 @@ impl Joining {
             outbox: self.outbox,
             timeout: Duration::from_millis(timeout_ms.into()),
             confirmed_at: Instant::now(),
-            listed: AHashMap::new(),
+            listed: Listed::default(),
+            max_watch_bytes: session.holder.max_tree_size,
             told_through: Zxid(0),
             line: VecDeque::new(),
             numbering: self.numbering,
@@ -74,10 +75,9 @@ pub(super) struct Connection {
     pub timeout: Duration,
     /// The leader has renewed the session at or after this moment.
     pub confirmed_at: Instant,
-    /// The lists of providers on which it has ever set a child watch. Such a watch is absent from the moment that
-    /// it fires until the client reads the list again, which Dubbo may put off for seconds. With each is the
-    /// zxid at which it last did.
-    pub listed: AHashMap<Path, Zxid>,
+    listed: Listed,
+    /// Of all this member's connections.
+    max_watch_bytes: usize,
     /// The client has spoken since the events up to here were written. Writing alone proves nothing of a dead path.
     pub told_through: Zxid,
     line: VecDeque<Waiting>,
@@ -102,7 +102,7 @@ impl Connection {
     pub fn awareness(&self, directories: &[Path], change: Zxid) -> Awareness {
         if self.told_through < change {
             Awareness::Unaware
-        } else if directories.iter().any(|directory| self.listed.get(directory) >= Some(&change)) {
+        } else if directories.iter().any(|directory| self.listed.read_at(directory) >= Some(change)) {
             Awareness::HasRead
         } else {
             Awareness::Told
@@ -128,7 +128,7 @@ impl Connection {
     }
 
     pub fn follows(&self, directory: &Path, watches: &WatchTable<Attachment>) -> bool {
-        self.listed.contains_key(directory)
+        self.listed.read_at(directory).is_some()
             || (!watches.is_empty() && watches.follows_children(self.attachment, directory))
     }
 
@@ -151,6 +151,7 @@ impl Connection {
                 caller: &self.caller,
                 outbox: &self.outbox,
                 listed: &mut self.listed,
+                max_watch_bytes: self.max_watch_bytes,
             };
             let output = match waiting {
                 Waiting::Write | Waiting::Authenticate => {

@@ -8,16 +8,16 @@ use ahash::AHashMap;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
-use rollcall_sdk::model::{Event, EventKind, Path, Permissions, WatchTable};
+use rollcall_sdk::model::{Event, EventKind, Path, Permissions, SessionId, WatchTable};
 use rollcall_sdk::{Cause, wire};
 use tokio::sync::Notify;
 
-use super::Member;
 use super::clocks::SessionClocks;
 use super::connection::{Connection, Joining};
 use super::liveness::Liveness;
-use super::outbox::Output;
+use super::outbox::{Backlog, Output};
 use super::proposals::{Batch, Proposals};
+use super::{Census, Member, Place};
 use crate::consensus::Replica;
 use crate::state::{AccessList, Attachment, Change, ChangeKind, Effect, State};
 
@@ -41,6 +41,10 @@ pub(super) struct Core {
     pub watches: WatchTable<Attachment>,
     pub proposals: Proposals,
     pub liveness: Liveness,
+    pub backlog: Backlog,
+    /// Every session in the cluster, by the address of its last connection.
+    pub census: Census,
+    places: AHashMap<SessionId, Place>,
     /// Only while this member leads.
     pub clocks: Option<SessionClocks>,
 }
@@ -49,14 +53,16 @@ pub struct SharedCore {
     core: Mutex<Core>,
     pub(super) observer: Arc<dyn Observer>,
     pub(super) proposable: Notify,
+    /// Heavy writers pass it in the order in which they come, each when the queue of proposals has room.
+    pub(super) turnstile: tokio::sync::Mutex<()>,
     pub(super) pinged: Notify,
     pub(super) confirmation_wanted: Notify,
 }
 
 impl SharedCore {
     pub fn new(observer: Arc<dyn Observer>) -> Arc<Self> {
-        let (proposable, pinged, confirmation_wanted) = Default::default();
-        Arc::new(SharedCore { core: Mutex::default(), observer, proposable, pinged, confirmation_wanted })
+        let (proposable, turnstile, pinged, confirmation_wanted) = Default::default();
+        Arc::new(SharedCore { core: Mutex::default(), observer, proposable, turnstile, pinged, confirmation_wanted })
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, Core> {
@@ -95,6 +101,9 @@ impl Replica for SharedCore {
         let mut core = self.lock();
         core.shed();
         (core.state, core.clocks) = (state, None);
+        let places =
+            core.state.sessions().map(|(id, session)| (id, core.census.enter(session.holder.caller.address())));
+        core.places = places.collect();
         self.observer.replaced(&core.state);
     }
 }
@@ -137,6 +146,7 @@ impl Core {
                     self.disconnect(older);
                 }
                 let Some(session) = self.state.session(id) else { return };
+                self.places.insert(id, self.census.enter(session.holder.caller.address()));
                 if let Some(clocks) = &mut self.clocks {
                     clocks.start(id, session);
                 }
@@ -152,6 +162,7 @@ impl Core {
                 }
             }
             Effect::Ended { session, attachment, cause } => {
+                self.places.remove(&session);
                 if let Some(clocks) = &mut self.clocks {
                     clocks.stop(session);
                 }
@@ -189,7 +200,7 @@ impl Core {
 
 #[cfg(test)]
 mod tests {
-    use rollcall_sdk::model::{Password, SessionId};
+    use rollcall_sdk::model::Password;
 
     use super::super::Numbering;
     use super::*;
@@ -204,13 +215,16 @@ mod tests {
             let effect = core.state.apply(1, command, &mut Vec::new()).unwrap();
             core.take_effect(effect);
         };
-        let holder = Holder { attachment, timeout_ms: 1, caller: Caller::new([127, 0, 0, 1].into(), []) };
+        let address = [127, 0, 0, 1].into();
+        let holder = Holder { attachment, timeout_ms: 1, caller: Caller::new(address, []), max_tree_size: 0 };
         (0..2).for_each(|_| apply(&mut core, Command::Open { password: Password([0; 16]), holder: holder.clone() }));
+
+        assert!(!core.census.has_room(2, address), "both sessions count");
 
         let spare = SessionId(core.state.zxid().0);
         apply(&mut core, Command::Expire { session: spare, attachment });
         assert!(core.connections.contains_key(&attachment));
         apply(&mut core, Command::Expire { session: grant.try_recv().unwrap().session, attachment });
-        assert!(core.connections.is_empty());
+        assert!(core.connections.is_empty() && core.census.has_room(1, address));
     }
 }

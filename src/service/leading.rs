@@ -14,7 +14,8 @@ use crate::consensus::{LogIndex, Term};
 use crate::state::{Attachment, Command};
 
 const TICK: Duration = Duration::from_millis(100);
-const EXPIRIES_PER_TICK: usize = 4096;
+/// Sessions and their nodes. A member does nothing else while it applies their removal.
+const REMOVALS_PER_TICK: usize = 8192;
 const REAP_BYTES_PER_TICK: usize = 512 << 10;
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +71,12 @@ async fn tick(member: &Member) -> Option<()> {
         let mut core = member.core.lock();
         let pause = core.state.expiry_paused_until();
         // The clocks run on in a pause, so a session that is still silent at its end expires at once.
-        let expired = core.clocks_for(term, &member.limits)?.tick(if pause.is_some() { 0 } else { EXPIRIES_PER_TICK });
+        let (state, mut removals) = (core.state.clone(), 0);
+        let expired = core.clocks_for(term, &member.limits)?.tick(|id| {
+            let fits = pause.is_none() && removals < REMOVALS_PER_TICK;
+            removals += 1 + state.session(id).map_or(0, |session| session.ephemeral_count());
+            fits
+        });
         let resumption = pause.filter(|until| *until <= member.consensus.now()).map(|_| Command::ResumeExpiry);
         let mut room = REAP_BYTES_PER_TICK;
         let due = core.state.tree().due_for_reaping(member.consensus.now()).take_while(|path| {

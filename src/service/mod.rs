@@ -1,12 +1,14 @@
 //! One member's duties to its clients, whatever their protocol: sessions, request order, watches and liveness.
 
 mod attached;
+mod census;
 mod clocks;
 mod connection;
 mod core;
 mod errand;
 mod expiry;
 mod leading;
+mod listed;
 mod liveness;
 mod load;
 mod outbox;
@@ -26,6 +28,7 @@ use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
 pub use attached::Attached;
+pub use census::{Census, Place};
 pub use connection::Awareness;
 pub use outbox::Output;
 pub use request::{Finding, Query, Request};
@@ -35,9 +38,13 @@ use crate::state::{Attachment, Caller, Command, Holder, Session, State};
 use crate::storage::{Disk, Space};
 use connection::Connection;
 
+/// In the whole cluster. A session outlives its connection, so the ports' limits do not bound them.
+const MAX_SESSIONS: usize = 250_000;
+
 pub struct Limits {
     pub min_session_timeout: Duration,
     pub max_session_timeout: Duration,
+    pub max_tree_size: usize,
     /// How long the member goes without word from a leader before it sheds its sessions.
     pub patience: Duration,
     /// Longer than any exchange with a quorum takes while all is well.
@@ -163,8 +170,11 @@ impl Member {
         let timeout = application.timeout.clamp(self.limits.min_session_timeout, self.limits.max_session_timeout);
         let attachment = Attachment(rand::random());
         let size = application.caller.bytes();
-        let mut holder = Holder { attachment, timeout_ms: timeout.as_millis() as u32, caller: application.caller };
+        let (timeout_ms, max_tree_size) = (timeout.as_millis() as u32, self.limits.max_tree_size);
+        let mut holder = Holder { attachment, timeout_ms, caller: application.caller, max_tree_size };
+        let has_room = |caller: &Caller| self.core.lock().census.has_room(MAX_SESSIONS, caller.address());
         let command = match application.resume {
+            None if !holder.caller.is_operator() && !has_room(&holder.caller) => return Err(Refusal::Full),
             None => Command::Open { password: Password(rand::random()), holder },
             Some((session, password)) => {
                 // Only a member that is up to date may say that a session is gone.

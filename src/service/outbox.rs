@@ -1,19 +1,27 @@
 //! What waits to be written to one connection, and the limits that keep a slow client's cost bounded.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use rollcall_sdk::model::{Event, Zxid};
+use rollcall_sdk::model::{Event, Path, Zxid};
 use rollcall_sdk::wire::{self, Answer};
 use tokio::sync::Notify;
 
 use super::Finding;
 use crate::state::Children;
 
-/// Reading a connection pauses when its unanswered requests add up to this much.
+/// Reading a connection pauses when its unanswered requests, and the replies that wait, add up to this much.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// A connection is dropped when this much of events and pongs is waiting. One session's end can be 100,000 events.
 const MAX_UNASKED_BYTES: usize = 64 << 20;
+/// When this many events and pongs wait on the whole member, any connection with more than a few is dropped.
+const MAX_BACKLOG: usize = 8_000_000;
+const FEW_UNASKED: usize = 1024;
+
+/// How many events and pongs wait in all of a member's outboxes.
+pub(super) type Backlog = Arc<AtomicUsize>;
 
 pub enum Output {
     /// The answer to the oldest unanswered request.
@@ -25,17 +33,52 @@ pub enum Output {
     Pong,
 }
 
+impl Output {
+    /// A reply shares what it shows with the tree, but keeps it in memory after the tree has changed.
+    fn held_bytes(&self) -> usize {
+        let of = |answer: &Answer<Children>| match answer {
+            Answer::Data(Some(data), _) => data.len(),
+            Answer::Children(children, _) => children.len() * size_of::<Path>(),
+            Answer::Acl(entries, _) => entries.iter().map(|entry| size_of_val(entry) + entry.id.len()).sum(),
+            _ => 0,
+        };
+        match self {
+            Output::Reply(_, answer) => of(answer),
+            Output::Found(_, Finding::Several(answers)) => answers.iter().map(|one| size_of_val(one) + of(one)).sum(),
+            Output::Found(_, Finding::Subtree(..) | Finding::Ephemerals(..)) => MAX_REQUEST_BYTES / 4,
+            Output::Event(..) | Output::Pong => 0,
+        }
+    }
+}
+
 #[derive(Default)]
 struct Queue {
     outputs: Vec<Output>,
     /// The size of each request whose reply has not been taken yet.
     request_sizes: VecDeque<usize>,
     request_bytes: usize,
+    reply_bytes: usize,
+    unasked: usize,
     unasked_bytes: usize,
+    backlog: Backlog,
     closed: bool,
     /// The oldest change among the events that wait, and among those that the port is still writing.
     oldest_queued: Option<Zxid>,
     oldest_taken: Option<Zxid>,
+}
+
+impl Queue {
+    fn take_outputs(&mut self) -> Vec<Output> {
+        self.backlog.fetch_sub(self.unasked, Relaxed);
+        (self.reply_bytes, self.unasked, self.unasked_bytes) = (0, 0, 0);
+        std::mem::take(&mut self.outputs)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.take_outputs();
+    }
 }
 
 #[derive(Default)]
@@ -47,18 +90,29 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
+    pub fn new(backlog: Backlog) -> Self {
+        let outbox = Outbox::default();
+        outbox.queue.lock().backlog = backlog;
+        outbox
+    }
+
     pub fn push(&self, output: Output) {
         let mut queue = self.queue.lock();
-        queue.unasked_bytes += match &output {
-            Output::Reply(..) | Output::Found(..) => 0,
-            Output::Event(_, event) => size_of::<Output>() + event.path.len(),
-            Output::Pong => size_of::<Output>(),
-        };
         if queue.closed {
             return;
         }
-        if queue.unasked_bytes > MAX_UNASKED_BYTES {
-            queue.outputs = Vec::new();
+        let mut is_overrun = false;
+        if matches!(output, Output::Reply(..) | Output::Found(..)) {
+            queue.reply_bytes += output.held_bytes();
+        } else {
+            let path_bytes = if let Output::Event(_, event) = &output { event.path.len() } else { 0 };
+            queue.unasked_bytes += size_of::<Output>() + path_bytes;
+            queue.unasked += 1;
+            let is_crowded = queue.backlog.fetch_add(1, Relaxed) >= MAX_BACKLOG;
+            is_overrun = queue.unasked_bytes > MAX_UNASKED_BYTES || (is_crowded && queue.unasked > FEW_UNASKED);
+        }
+        if is_overrun {
+            queue.take_outputs();
             drop(queue);
             tracing::warn!("dropping a connection that does not read its events");
             return self.close();
@@ -89,15 +143,17 @@ impl Outbox {
         self.closed.cancelled().await;
     }
 
-    /// Waits until there is room for the reply to a request of this size.
-    pub async fn make_room(&self, size: usize) {
+    /// Waits until there is room for the reply to a request of this size. Returns the size of all that are unanswered.
+    pub async fn make_room(&self, size: usize) -> usize {
         loop {
             {
                 let mut queue = self.queue.lock();
-                if queue.request_sizes.len() < wire::WINDOW && queue.request_bytes < MAX_REQUEST_BYTES {
+                if queue.request_sizes.len() < wire::WINDOW
+                    && queue.request_bytes + queue.reply_bytes < MAX_REQUEST_BYTES
+                {
                     queue.request_sizes.push_back(size);
                     queue.request_bytes += size;
-                    return;
+                    return queue.request_bytes;
                 }
             }
             self.drained.notified().await;
@@ -109,13 +165,12 @@ impl Outbox {
         loop {
             {
                 let mut queue = self.queue.lock();
-                let outputs = std::mem::take(&mut queue.outputs);
+                let outputs = queue.take_outputs();
                 queue.oldest_taken = queue.oldest_queued.take();
                 if !outputs.is_empty() {
                     for _ in outputs.iter().filter(|output| matches!(output, Output::Reply(..) | Output::Found(..))) {
                         queue.request_bytes -= queue.request_sizes.pop_front().unwrap_or(0);
                     }
-                    queue.unasked_bytes = 0;
                     self.drained.notify_one();
                     return Some(outputs);
                 }
@@ -143,6 +198,26 @@ mod tests {
         assert!(outbox.make_room(1).now_or_never().is_none());
         assert_eq!(outbox.take().now_or_never().flatten().map(|outputs| outputs.len()), Some(1));
         assert!(outbox.make_room(1).now_or_never().is_some());
+    }
+
+    #[test]
+    fn requests_wait_behind_large_replies() {
+        let outbox = Outbox::default();
+        let reply = || Output::Reply(Zxid(1), Answer::Data(Some(vec![0; 1 << 20].into()), Default::default()));
+        let taken = (0..10).map_while(|_| outbox.make_room(1).now_or_never().map(|_| outbox.push(reply())));
+        assert_eq!(taken.count(), MAX_REQUEST_BYTES >> 20);
+    }
+
+    #[test]
+    fn a_crowded_member_drops_only_those_that_are_far_behind() {
+        let backlog = Backlog::new(MAX_BACKLOG.into());
+        let is_dropped = |pongs| {
+            let outbox = Outbox::new(backlog.clone());
+            (0..pongs).for_each(|_| outbox.push(Output::Pong));
+            outbox.closed.is_cancelled()
+        };
+        assert_eq!([FEW_UNASKED, FEW_UNASKED + 1].map(is_dropped), [false, true]);
+        assert_eq!(backlog.load(Relaxed), MAX_BACKLOG);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use rollcall_sdk::wire;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Member;
@@ -16,6 +17,8 @@ use crate::state::Command;
 /// Whatever queues while these are out forms the next batch, so batches grow with the load and no timer is needed.
 const MAX_BATCHES_OUT: usize = 2;
 const BATCH_BYTES: usize = 512 << 10;
+/// Heavy writers wait while this much is queued, which also bounds how long any other write waits behind theirs.
+const MAX_QUEUED_BYTES: usize = 8 << 20;
 /// What a command takes beyond its client's request.
 const COMMAND_OVERHEAD: usize = 64;
 /// A batch counts as lost only after it has had the time to cross a link of 1 MB/s.
@@ -49,6 +52,8 @@ pub(super) struct BatchId {
 
 pub(super) struct Proposals {
     queued: VecDeque<(Command, usize)>,
+    queued_bytes: usize,
+    shortened: Arc<Notify>,
     unapplied: VecDeque<(BatchId, Bytes)>,
     /// How many of `unapplied` the current leader has been sent.
     sent: usize,
@@ -61,15 +66,30 @@ pub(super) struct Proposals {
 
 impl Default for Proposals {
     fn default() -> Self {
-        let (queued, unapplied) = Default::default();
+        let (queued, queued_bytes, shortened, unapplied) = Default::default();
         let next_id = BatchId { origin: rand::random(), number: 0 };
-        Proposals { queued, unapplied, sent: 0, next_id, waiting_since: Instant::now(), losses: 0 }
+        Proposals {
+            queued,
+            queued_bytes,
+            shortened,
+            unapplied,
+            sent: 0,
+            next_id,
+            waiting_since: Instant::now(),
+            losses: 0,
+        }
     }
 }
 
 impl Proposals {
     pub fn push(&mut self, command: Command, size: usize) {
         self.queued.push_back((command, size + COMMAND_OVERHEAD));
+        self.queued_bytes += size + COMMAND_OVERHEAD;
+    }
+
+    /// If the queue is full, what tells one waiter that it has become shorter.
+    pub fn fullness(&self) -> Option<Arc<Notify>> {
+        (self.queued_bytes >= MAX_QUEUED_BYTES).then(|| self.shortened.clone())
     }
 
     /// Notes that a batch was applied, and returns whether there is now something to send. A batch counts only
@@ -88,6 +108,8 @@ impl Proposals {
 
     pub fn abandon(&mut self) {
         self.queued.clear();
+        self.queued_bytes = 0;
+        self.shortened.notify_one();
         self.unapplied.clear();
         self.sent = 0;
     }
@@ -112,6 +134,8 @@ impl Proposals {
             commands.push(command);
             bytes += size;
         }
+        self.queued_bytes -= bytes;
+        self.shortened.notify_one();
         self.unapplied.push_back((self.next_id, Batch { id: Some(self.next_id), commands }.encode(bytes)));
         self.next_id.number += 1;
     }
@@ -188,6 +212,17 @@ mod tests {
         proposals.applied(lost);
         proposals.applied(overtaker);
         assert!(proposals.unapplied.is_empty() && send_one(&mut proposals).is_none());
+    }
+
+    #[test]
+    fn a_full_queue_has_room_once_a_batch_has_left_it() {
+        let mut proposals = Proposals::default();
+        (0..8).for_each(|_| proposals.push(Command::ResumeExpiry, MAX_QUEUED_BYTES / 8));
+        let shortened = proposals.fullness().unwrap();
+        send_one(&mut proposals).unwrap();
+        assert!(
+            futures_util::FutureExt::now_or_never(shortened.notified()).is_some() && proposals.fullness().is_none()
+        );
     }
 
     #[tokio::test(start_paused = true)]

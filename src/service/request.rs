@@ -1,7 +1,9 @@
+use std::sync::Arc;
+
 use rollcall_sdk::model::{Operation, Path, WatchKinds};
 use rollcall_sdk::wire::{self, Answer, Order, Read};
 
-use crate::state::{Children, Identity, Tree};
+use crate::state::{Children, Identity, Session, Tree};
 
 /// What a port can ask on a session.
 pub enum Request {
@@ -37,6 +39,7 @@ pub enum Query {
 pub enum Finding {
     /// The tree as it was, in which the descendants of the path can be counted with no lock held.
     Subtree(Tree, Path),
-    Paths(Vec<Path>),
+    /// The session as it was, and a prefix. Its nodes too are sorted with no lock held.
+    Ephemerals(Option<Arc<Session>>, String),
     Several(Vec<Answer<Children>>),
 }

@@ -14,6 +14,8 @@ pub const MAX_IDENTITIES: usize = 16;
 /// Every operation scans an ACL, and `auth` multiplies one by the caller's identities.
 const MAX_ACL_ENTRIES: usize = 128;
 const MAX_ACL_BYTES: usize = 16 << 10;
+/// Not `size_of`, which could differ between members, and decides what they refuse.
+const ENTRY_OVERHEAD: usize = 56;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Identity {
@@ -164,7 +166,7 @@ impl AccessList {
 
     /// About how much memory it takes.
     pub(super) fn bytes(&self) -> usize {
-        self.0.iter().flat_map(|entries| entries.iter()).map(|entry| size_of::<Acl>() + entry.id.len()).sum()
+        self.0.iter().flat_map(|entries| entries.iter()).map(|entry| ENTRY_OVERHEAD + entry.id.len()).sum()
     }
 
     /// Shares the other list's memory if they are equal, as a node's and its parent's usually are.

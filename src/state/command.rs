@@ -17,6 +17,8 @@ pub struct Holder {
     pub attachment: Attachment,
     pub timeout_ms: u32,
     pub caller: Caller,
+    /// The setting of the connection's member. It is in the log so that members set otherwise refuse the same writes.
+    pub max_tree_size: usize,
 }
 
 /// Any command may be applied twice. A repeated `Open` leaves an empty session that nobody holds, which expires.

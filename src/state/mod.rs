@@ -65,6 +65,11 @@ impl State {
         self.sessions.get(&id).map(Arc::as_ref)
     }
 
+    /// As it is now, for a slow look with no lock held.
+    pub fn shared_session(&self, id: SessionId) -> Option<Arc<Session>> {
+        self.sessions.get(&id).cloned()
+    }
+
     pub fn sessions(&self) -> impl ExactSizeIterator<Item = (SessionId, &Session)> {
         self.sessions.iter().map(|(id, session)| (*id, session.as_ref()))
     }
@@ -138,6 +143,7 @@ impl State {
             time: self.time,
             session: id,
             caller: &session.holder.caller,
+            room: session.room(operations.len(), order.is_some()),
             deletion: if is_drain { Cause::Drained } else { Cause::Deleted },
             changes,
             savepoint: None,

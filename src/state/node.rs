@@ -83,7 +83,7 @@ impl Node {
         match self.lifetime {
             _ if !self.children.is_empty() => None,
             Lifetime::Container(emptied) => Some(emptied?.saturating_add(CONTAINER_GRACE_MS)),
-            Lifetime::Ttl(ttl) => Some(self.mtime.saturating_add(ttl + 1)),
+            Lifetime::Ttl(ttl) => Some(self.mtime.saturating_add(ttl).saturating_add(1)),
             Lifetime::Persistent | Lifetime::Ephemeral(_) => None,
         }
     }

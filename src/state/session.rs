@@ -4,7 +4,15 @@ use rollcall_sdk::model::{Password, Path, WriteResult};
 use serde::{Deserialize, Serialize};
 
 use super::governance::{Post, post_of};
+use super::transaction::Room;
 use super::{Change, ChangeKind, Holder, Map};
+
+/// A session's end removes them all in one command, during which its members do nothing else.
+pub(super) const MAX_EPHEMERALS: usize = 250_000;
+/// One write can have tens of thousands, so the window alone would let a session keep gigabytes.
+pub(super) const MAX_KEPT_OUTCOMES: usize = 262_144;
+/// Lets operators act on a tree that others have filled.
+const OPERATORS_RESERVE: usize = 64 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Session {
@@ -67,6 +75,17 @@ impl Session {
         change.kind == ChangeKind::Created
             && !self.drained.is_empty()
             && post_of(&change.path).is_some_and(|post| self.drained.contains_key(&post))
+    }
+
+    /// How far its next write, of this many operations, may go.
+    pub(super) fn room(&self, operations: usize, is_order: bool) -> Room {
+        let reserve = if is_order || self.holder.caller.is_operator() { OPERATORS_RESERVE } else { 0 };
+        let kept = || self.outcomes.iter().flatten().map(Vec::len).sum();
+        Room {
+            tree_size: self.holder.max_tree_size.saturating_add(reserve),
+            ephemerals: MAX_EPHEMERALS.saturating_sub(self.ephemerals.len()),
+            outcomes: if operations > 1 { MAX_KEPT_OUTCOMES.saturating_sub(kept()) } else { operations },
+        }
     }
 
     pub(super) fn record(&mut self, result: WriteResult) {

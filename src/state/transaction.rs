@@ -8,7 +8,7 @@ use rollcall_sdk::model::{
 
 use super::confinement::{Deed, check_change, check_creation};
 use super::node::Lifetime;
-use super::tree::{BUILT_IN, QUOTAS};
+use super::tree::{BUILT_IN, QUOTAS, size_of_node};
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
 
 const MAX_TTL_MS: u64 = (1 << 40) - 1;
@@ -16,6 +16,18 @@ const MAX_TTL_MS: u64 = (1 << 40) - 1;
 const MAX_CREATED_PARENTS: usize = 32;
 /// `auth` expands, so without a limit one multi could store hundreds of times its size.
 const MAX_ACL_BYTES: usize = 8 << 20;
+/// Every change is looked up among the recursive watches under each of its ancestors.
+const MAX_DEPTH: usize = 256;
+/// More than a ZooKeeper multi can make. Missing parents could otherwise make one write hold up every member.
+const MAX_CHANGES: usize = 65_536;
+
+/// What a write may use up.
+pub(super) struct Room {
+    /// The size to which it may grow the tree.
+    pub tree_size: usize,
+    pub ephemerals: usize,
+    pub outcomes: usize,
+}
 
 pub(super) struct Transaction<'a> {
     pub tree: &'a mut Tree,
@@ -23,6 +35,7 @@ pub(super) struct Transaction<'a> {
     pub time: i64,
     pub session: SessionId,
     pub caller: &'a Caller,
+    pub room: Room,
     /// Why a node goes, if this session deletes it and does not own it.
     pub deletion: Cause,
     pub changes: &'a mut Vec<Change>,
@@ -35,12 +48,18 @@ pub(super) struct Transaction<'a> {
 impl Transaction<'_> {
     pub fn run(mut self, operations: Vec<Operation>) -> WriteResult {
         let first_change = self.changes.len();
+        if operations.len() > self.room.outcomes {
+            return Err(Failure { step: self.room.outcomes, error: NodeError::TooManyOperations });
+        }
+        // A tree that is over the limit still takes a write that leaves it no larger.
+        self.room.tree_size = self.room.tree_size.max(self.tree.size());
         if operations.len() > 1 {
             self.save();
         }
         let mut outcomes = Vec::with_capacity(operations.len());
         for (step, operation) in operations.into_iter().enumerate() {
-            match self.perform(operation) {
+            let has_room = self.changes.len() - first_change < MAX_CHANGES;
+            match if has_room { self.perform(operation) } else { Err(NodeError::TooManyOperations) } {
                 Ok(outcome) => outcomes.push(outcome),
                 Err(error) => {
                     if let Some(savepoint) = self.savepoint {
@@ -68,8 +87,10 @@ impl Transaction<'_> {
                 node.stat()
             }
             Operation::Set { path, data, version } => {
-                expect_version(version, self.permitted(valid(&path)?, Permissions::WRITE)?.version)?;
+                let node = self.permitted(valid(&path)?, Permissions::WRITE)?;
+                expect_version(version, node.version)?;
                 check_change(self.caller, &path, self.tree, Deed::SetData(data.as_deref().unwrap_or_default()))?;
+                self.expect_room(node.data_length(), data.as_ref().map_or(0, |data| data.len()))?;
                 let (zxid, time) = (self.zxid, self.time);
                 self.modify(path, ChangeKind::DataSet, |node| {
                     (node.data, node.mzxid, node.mtime) = (data, zxid, time);
@@ -79,8 +100,10 @@ impl Transaction<'_> {
             Operation::SetAcl { path, acl, version } => {
                 valid(&path)?;
                 let acl = self.resolve(&acl)?;
-                expect_version(version, self.permitted(&path, Permissions::ADMIN)?.aversion)?;
+                let node = self.permitted(&path, Permissions::ADMIN)?;
+                expect_version(version, node.aversion)?;
                 check_change(self.caller, &path, self.tree, Deed::SetAcl)?;
+                self.expect_room(node.acl.bytes(), acl.bytes())?;
                 self.modify(path, ChangeKind::AclSet, |node| {
                     node.acl = acl;
                     node.aversion = node.aversion.wrapping_add(1);
@@ -109,15 +132,15 @@ impl Transaction<'_> {
         let parent = self.permitted(parent_path, Permissions::CREATE)?;
         let (sequence, under_ephemeral) =
             (create.sequential.then_some(parent.children_created), parent.owner().is_some());
+        let parent_depth = parent_path.matches('/').count();
         let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
         let maker = check_creation(self.caller, valid(&path)?)?;
-        if self.tree.get(&path).is_some() {
-            if !create.replace {
-                return Err(NodeError::NodeExists);
-            }
-            self.delete(&path, None, false, Some(Cause::Replaced))?;
-        } else if under_ephemeral {
-            return Err(NodeError::NoChildrenForEphemerals);
+        let replaced = self.tree.get(&path);
+        match replaced {
+            Some(_) if !create.replace => return Err(NodeError::NodeExists),
+            None if under_ephemeral => return Err(NodeError::NoChildrenForEphemerals),
+            None if parent_depth >= MAX_DEPTH => return Err(NodeError::TooDeep),
+            _ => {}
         }
         let (zxid, time) = (self.zxid, self.time);
         let node = Node {
@@ -132,6 +155,15 @@ impl Transaction<'_> {
             mtime: time,
             ..Node::default()
         };
+        self.expect_room(replaced.map_or(0, |old| size_of_node(&path, old)), size_of_node(&path, &node))?;
+        let is_ephemeral = node.owner().is_some();
+        if is_ephemeral && self.room.ephemerals == 0 && replaced.and_then(Node::owner) != Some(self.session) {
+            return Err(NodeError::TooManyEphemerals);
+        }
+        if replaced.is_some() {
+            self.delete(&path, None, false, Some(Cause::Replaced))?;
+        }
+        self.room.ephemerals = self.room.ephemerals.saturating_sub(is_ephemeral.into());
         let stat = node.stat();
         self.changes.push(self.tree.insert(path, node));
         Ok(Outcome { stat, sequence })
@@ -175,6 +207,7 @@ impl Transaction<'_> {
             check_change(self.caller, path, self.tree, Deed::Delete)?;
         }
         let cause = cause.unwrap_or(if owned { Cause::Unregistered } else { self.deletion });
+        self.room.ephemerals += usize::from(owned);
         self.changes.extend(self.tree.remove(path, self.zxid, self.time, cause));
         Ok(stat)
     }
@@ -187,6 +220,10 @@ impl Transaction<'_> {
         let (stat, acl) = edited.ok_or(NodeError::NoNode)?;
         self.changes.push(Change { kind, path, acl, parent_acl: None, owner: None });
         Ok(stat)
+    }
+
+    fn expect_room(&self, freed: usize, taken: usize) -> Result<(), NodeError> {
+        if self.tree.size() + taken - freed > self.room.tree_size { Err(NodeError::TreeFull) } else { Ok(()) }
     }
 
     fn resolve(&mut self, requested: &[Acl]) -> Result<AccessList, NodeError> {

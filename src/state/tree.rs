@@ -13,6 +13,13 @@ use super::{AccessList, Change, ChangeKind, Map, Node};
 pub(super) const BUILT_IN: [&str; 4] = ["/", "/zookeeper", QUOTAS, "/zookeeper/config"];
 /// Where ZooKeeper's tools write quotas. Rollcall would not enforce them, so it takes none.
 pub(super) const QUOTAS: &str = "/zookeeper/quota";
+/// About the memory that a node takes beyond its path, data and ACL.
+const NODE_OVERHEAD: usize = 256;
+
+/// What a node counts for in the size of the tree.
+pub(super) fn size_of_node(path: &str, node: &Node) -> usize {
+    NODE_OVERHEAD + path.len() + node.data_length() + node.acl.bytes()
+}
 
 /// Flat, by whole path, so that no depth of tree can overflow a stack.
 #[derive(Clone)]
@@ -22,6 +29,7 @@ pub struct Tree {
     reapable: OrdSet<(i64, Path)>,
     /// Of all paths and data.
     bytes: usize,
+    acl_bytes: usize,
 }
 
 impl Default for Tree {
@@ -37,7 +45,7 @@ impl Default for Tree {
 
 impl Tree {
     pub(super) fn empty() -> Self {
-        Tree { nodes: Map::default(), reapable: OrdSet::new(), bytes: 0 }
+        Tree { nodes: Map::default(), reapable: OrdSet::new(), bytes: 0, acl_bytes: 0 }
     }
 
     pub fn get(&self, path: &str) -> Option<&Node> {
@@ -50,6 +58,11 @@ impl Tree {
 
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+
+    /// About how much memory it takes, counted alike on every member.
+    pub fn size(&self) -> usize {
+        self.len() * NODE_OVERHEAD + self.bytes + self.acl_bytes
     }
 
     /// A node and all under it, each parent before its children.
@@ -103,6 +116,7 @@ impl Tree {
         });
         self.reschedule(&path, None, node.reap_time());
         self.bytes += path.len() + node.data_length();
+        self.acl_bytes += node.acl.bytes();
         self.nodes.insert(path, Arc::new(node));
         parent_acl
     }
@@ -112,6 +126,7 @@ impl Tree {
         let (path, node) = self.nodes.remove_with_key(path)?;
         self.reschedule(&path, node.reap_time(), None);
         self.bytes -= path.len() + node.data_length();
+        self.acl_bytes -= node.acl.bytes();
         let parent_acl = self.update(path.parent()?, |parent| {
             parent.children.0.remove(&path);
             parent.pzxid = zxid;
@@ -127,7 +142,9 @@ impl Tree {
         let node = Arc::make_mut(self.nodes.get_mut(path)?);
         let before = node.reap_time();
         self.bytes -= node.data_length();
+        self.acl_bytes -= node.acl.bytes();
         let result = edit(node);
+        self.acl_bytes += node.acl.bytes();
         self.bytes += node.data_length();
         let after = node.reap_time();
         self.reschedule(path, before, after);

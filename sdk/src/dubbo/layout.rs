@@ -125,7 +125,8 @@ impl FromStr for Root {
     type Err = UrlError;
 
     fn from_str(typed: &str) -> Result<Self, UrlError> {
-        let name = typed.trim().trim_matches('/');
+        // In one pass, so that a root reads back as itself. The log holds roots, and must always be readable.
+        let name = typed.trim_matches(|character: char| character == '/' || character.is_whitespace());
         let path = Path::from(format!("/{name}"));
         let is_usable = (1..=MAX_SERVICE_BYTES).contains(&name.len()) && !name.contains('/') && path.is_valid();
         is_usable.then(|| Root(path.as_str().into())).ok_or(UrlError::BadRoot)

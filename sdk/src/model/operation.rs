@@ -154,6 +154,16 @@ pub enum NodeError {
     InvalidTtl,
     #[error("one operation creates at most 32 missing parents")]
     TooManyParents,
+    #[error("a path has at most 256 segments")]
+    TooDeep,
+    #[error("the write changes too many nodes, or its session has too many outcomes unacknowledged")]
+    TooManyOperations,
+    #[error("the tree is full; delete nodes, or raise the servers' --max-tree-size")]
+    TreeFull,
+    #[error("the session has as many ephemeral nodes as it may")]
+    TooManyEphemerals,
+    #[error("the connection, or its member, has as many watches as it may")]
+    TooManyWatches,
     #[error("a built-in node cannot be deleted")]
     BuiltIn,
     #[error("quotas are not supported")]

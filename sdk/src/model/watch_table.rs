@@ -5,18 +5,33 @@ use ahash::{AHashMap, AHashSet};
 use super::{EventKind, Path, WatchKind, WatchKinds};
 
 const RECURSIVE: WatchKinds = WatchKinds::of(&[WatchKind::Recursive]);
+/// About the memory that a watched path takes beyond its text, and that each of its watchers adds.
+const PATH_OVERHEAD: usize = 192;
+const WATCHER_OVERHEAD: usize = 48;
 
 /// Who watches what. A server uses it to pick connections for an event, and a client to pick its own watchers.
 pub struct WatchTable<W> {
     /// Recursive watches are kept apart, so that a write walks its ancestors only when there are some.
     exact: AHashMap<Path, AHashMap<W, WatchKinds>>,
     recursive: AHashMap<Path, AHashMap<W, WatchKinds>>,
-    watched: AHashMap<W, AHashSet<Path>>,
+    watched: AHashMap<W, Watched>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+struct Watched {
+    paths: AHashSet<Path>,
+    /// As if nobody else watched them.
+    bytes: usize,
+}
+
+fn bytes_alone(path: &str) -> usize {
+    path.len() + PATH_OVERHEAD + WATCHER_OVERHEAD
 }
 
 impl<W> Default for WatchTable<W> {
     fn default() -> Self {
-        WatchTable { exact: AHashMap::new(), recursive: AHashMap::new(), watched: AHashMap::new() }
+        WatchTable { exact: AHashMap::new(), recursive: AHashMap::new(), watched: AHashMap::new(), bytes: 0 }
     }
 }
 
@@ -24,9 +39,32 @@ impl<W> Default for WatchTable<W> {
 impl<W: Copy + Ord + Hash> WatchTable<W> {
     pub fn add(&mut self, watcher: W, path: &Path, kind: WatchKind) {
         let table = if kind == WatchKind::Recursive { &mut self.recursive } else { &mut self.exact };
-        let kinds = table.entry(path.clone()).or_default().entry(watcher).or_default();
+        let entry = table.entry(path.clone());
+        // All watchers share the first one's copy of the path.
+        let path = entry.key().clone();
+        let watchers = entry.or_insert_with(|| {
+            self.bytes += path.len() + PATH_OVERHEAD;
+            AHashMap::new()
+        });
+        let kinds = watchers.entry(watcher).or_insert_with(|| {
+            self.bytes += WATCHER_OVERHEAD;
+            WatchKinds::default()
+        });
         *kinds = kinds.with(kind.into());
-        self.watched.entry(watcher).or_default().insert(path.clone());
+        let (watched, bytes) = (self.watched.entry(watcher).or_default(), bytes_alone(&path));
+        if watched.paths.insert(path) {
+            watched.bytes += bytes;
+        }
+    }
+
+    /// About how much memory all watches take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// How much those of `watcher` would take with one on `path`, if it shared none.
+    pub fn bytes_with(&self, watcher: W, path: &str) -> usize {
+        self.watched.get(&watcher).map_or(0, |watched| watched.bytes) + bytes_alone(path)
     }
 
     /// Whether `watcher` has any of these kinds of watch on `path`.
@@ -44,20 +82,23 @@ impl<W: Copy + Ord + Hash> WatchTable<W> {
             *held = held.without(kinds);
             if held.is_empty() {
                 watchers.remove(&watcher);
+                self.bytes -= WATCHER_OVERHEAD;
             }
             if watchers.is_empty() {
                 table.remove(path);
+                self.bytes -= path.len() + PATH_OVERHEAD;
             }
         }
         if !self.contains(watcher, path, WatchKinds::ALL)
-            && let Some(paths) = self.watched.get_mut(&watcher)
+            && let Some(watched) = self.watched.get_mut(&watcher)
+            && watched.paths.remove(path)
         {
-            paths.remove(path);
+            watched.bytes -= bytes_alone(path);
         }
     }
 
     pub fn remove_watcher(&mut self, watcher: W) {
-        for path in self.watched.remove(&watcher).unwrap_or_default() {
+        for path in self.watched.remove(&watcher).unwrap_or_default().paths {
             self.remove(watcher, &path, WatchKinds::ALL);
         }
     }
@@ -95,7 +136,7 @@ impl<W: Copy + Ord + Hash> WatchTable<W> {
 
     /// How many paths each watcher watches, for those that watch any.
     pub fn paths_per_watcher(&self) -> impl Iterator<Item = usize> {
-        self.watched.values().map(|paths| paths.len()).filter(|count| *count > 0)
+        self.watched.values().map(|watched| watched.paths.len()).filter(|count| *count > 0)
     }
 
     /// How many distinct paths are watched.
@@ -139,7 +180,8 @@ mod tests {
         table.add(1, &"/a".into(), WatchKind::Data);
         assert_eq!(table.fire(Deleted, "/a"), [1]);
         assert_eq!(table.path_count(), 2);
+        assert_eq!(table.bytes_with(1, ""), table.bytes() + bytes_alone(""));
         table.remove_watcher(1);
-        assert!(table.is_empty() && table.watched.is_empty());
+        assert!(table.is_empty() && table.watched.is_empty() && table.bytes() == 0);
     }
 }

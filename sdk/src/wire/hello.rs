@@ -62,6 +62,8 @@ pub enum Refusal {
     Unavailable,
     #[error("the session has expired")]
     Expired,
+    #[error("the cluster has as many sessions as it may")]
+    Full,
 }
 
 /// The cluster as one member sees it.

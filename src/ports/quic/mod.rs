@@ -5,6 +5,7 @@ mod drain;
 mod feeds;
 mod operator;
 mod session;
+mod turns;
 
 use std::io;
 use std::sync::Arc;
@@ -18,10 +19,15 @@ use serde::Serialize;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
+use super::rations::Ration;
 use super::{Backend, identities_of};
 use crate::security::Tls;
+use crate::service::Census;
 use crate::state::{Caller, Identity};
+use turns::{Kind, Turns};
 
+/// One that is idle takes about 50 KB.
+const MAX_CONNECTIONS: usize = 60_000;
 /// A session, its feeds, its statistics and a query, with room for each to be replaced.
 const STREAMS: u32 = 8;
 /// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
@@ -39,6 +45,15 @@ struct Client {
     certified: Vec<Identity>,
     /// For its streams other than drains.
     slots: Semaphore,
+    own_turns: Turns,
+    shared_turns: Arc<Turns>,
+}
+
+impl Client {
+    /// Its connection's turn, and then the port's.
+    async fn turn(&self, kind: Kind) -> io::Result<(Ration<'_>, Ration<'_>)> {
+        Ok((self.own_turns.take(kind).await?, self.shared_turns.take(kind).await?))
+    }
 }
 
 struct Stream {
@@ -65,11 +80,24 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     config.transport_config(Arc::new(transport));
     endpoint.set_server_config(Some(config));
     Ok(async move {
-        let mut connections = JoinSet::new();
+        let (mut connections, census, turns) = (JoinSet::new(), Census::default(), Arc::new(Turns::of_port()));
+        let mut has_warned = false;
         for accepted in 1usize.. {
             let Some(incoming) = endpoint.accept().await else { return };
             while connections.try_join_next().is_some() {}
-            connections.spawn(serve_connection(incoming, tls.clone(), backend.clone()));
+            let from = incoming.remote_address();
+            if connections.len() >= MAX_CONNECTIONS / 2 && !incoming.remote_address_validated() {
+                // Forged addresses must not take the rest.
+                drop(incoming.retry());
+            } else if let Some(place) = census.admit(MAX_CONNECTIONS, from.ip()) {
+                let served = serve_connection(incoming, tls.clone(), backend.clone(), turns.clone());
+                connections.spawn(served.map(|()| drop(place)));
+            } else {
+                if !std::mem::replace(&mut has_warned, true) {
+                    tracing::warn!(%from, "the client port is full for this address, near {MAX_CONNECTIONS} connections");
+                }
+                incoming.refuse();
+            }
             if accepted % HANDSHAKES_PER_TURN == 0 {
                 tokio::task::yield_now().await;
             }
@@ -77,17 +105,19 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     })
 }
 
-async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>) {
+async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>, shared_turns: Arc<Turns>) {
     let (from, vigil) = (incoming.remote_address(), tls.vigil());
-    let connection = match incoming.await {
-        Ok(connection) => connection,
-        Err(error @ quinn::ConnectionError::TransportError(_)) => {
-            return tracing::info!(%from, %error, "refused a client");
-        }
-        Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
-    };
+    let connection =
+        match tokio::time::timeout(HELLO_TIMEOUT, incoming).await.unwrap_or(Err(quinn::ConnectionError::TimedOut)) {
+            Ok(connection) => connection,
+            Err(error @ quinn::ConnectionError::TransportError(_)) => {
+                return tracing::info!(%from, %error, "refused a client");
+            }
+            Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
+        };
     let certified = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
-    let client = Arc::new(Client { connection, certified, slots: Semaphore::new(STREAMS as usize) });
+    let (slots, own_turns) = (Semaphore::new(STREAMS as usize), Turns::of_connection());
+    let client = Arc::new(Client { connection, certified, slots, own_turns, shared_turns });
     let mut streams = JoinSet::new();
     streams.spawn(vigil.over_quic(client.connection.clone()).map(Ok));
     while let Ok((writer, reader)) = client.connection.accept_bi().await {
@@ -121,10 +151,17 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
         Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
         Purpose::Drain(request) => drain::serve(stream, &backend, member, caller, request).await,
-        Purpose::Order(order) => operator::order(stream, &backend, member, caller, order).await,
-        Purpose::History(root, query) => operator::history(stream, &backend, member, caller, (root, query)).await,
+        Purpose::Order(order) => operator::order(stream, &client, &backend, member, caller, order).await,
+        Purpose::History(root, query) => {
+            operator::history(stream, &client, &backend, member, caller, (root, query)).await
+        }
         Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
         Purpose::Calls { root, age_ms } => calls::serve(stream, &backend.registry, member, caller, root, age_ms).await,
-        Purpose::Status => stream.greet(Ok(member.cluster_status().await)).await,
+        Purpose::Status => {
+            let turn = client.turn(Kind::Status).await?;
+            let status = member.cluster_status().await;
+            drop(turn);
+            stream.greet(Ok(status)).await
+        }
     }
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use rollcall_sdk::dubbo::Root;
 use rollcall_sdk::wire::{self, HistoryQuery, Order, OrderError};
 
-use super::Stream;
-use crate::ports::Backend;
+use super::{Client, Kind, Stream};
+use crate::ports::{Backend, rations};
 use crate::service::Member;
 use crate::state::Caller;
 
 pub(super) async fn order(
     mut stream: Stream,
+    client: &Client,
     backend: &Backend,
     member: &Arc<Member>,
     caller: Caller,
@@ -23,7 +24,10 @@ pub(super) async fn order(
     }
     stream.greet(Ok(())).await?;
     let receipt = match backend.takes_orders_from(&caller) {
-        true => backend.registry.carry_out(member, &caller, order).await,
+        true => {
+            let _turn = client.turn(Kind::Order).await?;
+            backend.registry.carry_out(member, &caller, order).await
+        }
         false => Err(OrderError::NotOperator),
     };
     wire::send(&mut stream.writer, &receipt).await
@@ -41,6 +45,7 @@ pub(super) async fn tokens(mut stream: Stream, backend: &Backend, member: &Membe
 
 pub(super) async fn history(
     mut stream: Stream,
+    client: &Client,
     backend: &Backend,
     member: &Member,
     caller: Caller,
@@ -51,7 +56,8 @@ pub(super) async fn history(
     if member.is_serving() {
         let _ = member.catch_up().await;
     }
+    let (_own_turn, turn) = client.turn(Kind::History).await?;
     let catalog = backend.registry.catalog(member);
-    let frame = tokio::task::spawn_blocking(move || wire::frame(&catalog.history(&root, &query, &caller))).await?;
-    Ok(stream.writer.write_chunk(frame.into()).await?)
+    let frame = rations::off_thread(move || wire::frame(&catalog.history(&root, &query, &caller))).await?;
+    turn.spend_on(stream.writer.write_all(&frame)).await
 }

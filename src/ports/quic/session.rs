@@ -7,7 +7,7 @@ use quinn::{RecvStream, SendStream};
 use rollcall_sdk::wire::{self, FrameReader, Resume, SessionMessage, Welcome};
 
 use super::Stream;
-use crate::ports::WRITE_BYTES;
+use crate::ports::{WRITE_BYTES, rations};
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
 
@@ -61,6 +61,7 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
         let mut outputs = outputs.into_iter();
         while outputs.len() > 0 {
             let mut frames = Vec::with_capacity((outputs.len() * 128).min(WRITE_BYTES));
+            let mut ration = None;
             while frames.len() < WRITE_BYTES
                 && let Some(output) = outputs.next()
             {
@@ -70,11 +71,17 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
                     Output::Pong => SessionMessage::Pong,
                     Output::Found(..) => return Err(io::Error::other("this port makes no queries")),
                 };
-                wire::encode_frame(&mut frames, &message);
+                ration = rations::encode(&mut frames, |frames| wire::encode_frame(frames, &message)).await?;
             }
-            writer.write_chunk(frames.into()).await?;
-            if outputs.len() > 0 {
+            let is_bulk = frames.len() >= WRITE_BYTES;
+            match ration {
+                // Copied, since an unread end of a chunk would keep all of it in memory.
+                Some(ration) => ration.spend_on(writer.write_all(&frames)).await?,
+                None => writer.write_chunk(frames.into()).await?,
+            }
+            if is_bulk {
                 attached.is_taking_replies();
+                tokio::task::yield_now().await;
             }
         }
     }

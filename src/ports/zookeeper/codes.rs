@@ -59,6 +59,7 @@ pub enum Code {
     NoWatcher = -121,
     ReconfigDisabled = -123,
     SessionClosedRequireAuth = -124,
+    QuotaExceeded = -125,
 }
 
 impl From<NodeError> for Code {
@@ -76,6 +77,8 @@ impl From<NodeError> for Code {
             NodeError::InvalidPath | NodeError::InvalidTtl | NodeError::TooManyParents | NodeError::BuiltIn => {
                 Code::BadArguments
             }
+            NodeError::TooDeep | NodeError::TooManyOperations => Code::BadArguments,
+            NodeError::TreeFull | NodeError::TooManyEphemerals | NodeError::TooManyWatches => Code::QuotaExceeded,
         }
     }
 }

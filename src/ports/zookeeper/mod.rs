@@ -3,6 +3,7 @@
 mod admission;
 mod codes;
 mod jute;
+mod probation;
 mod reply;
 mod request;
 mod session;
@@ -23,9 +24,11 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{Backend, identities_of, tcp};
 use crate::security::{Holder, Tls};
+use crate::service::Census;
 use crate::settings::Settings;
 use crate::state::Identity;
 use admission::{Policy, Standing};
+use probation::Probation;
 use session::{Handshake, Peer};
 use traffic::Traffic;
 
@@ -40,6 +43,7 @@ struct Port {
     address: SocketAddr,
     policy: Policy,
     tls: Option<(TlsAcceptor, Tls)>,
+    strangers: Census,
     traffic: Traffic,
     started: Instant,
 }
@@ -61,7 +65,8 @@ pub fn serve(
     };
     let tls = tls.tcp_server()?.map(|config| (config.into(), tls.clone()));
     let (settings, traffic, started) = (settings.clone(), Traffic::default(), Instant::now());
-    let port = Arc::new(Port { backend, settings, address, policy, tls, traffic, started });
+    let port =
+        Arc::new(Port { backend, settings, address, policy, tls, strangers: Census::default(), traffic, started });
     Ok(tcp::accept(listener, "ZooKeeper", capacity, tcp::WhenFull::Wait, move |socket, from| {
         port.clone().serve_socket(socket, from)
     }))
@@ -117,8 +122,15 @@ impl Port {
         let handshake =
             Handshake::decode(&timeout_at(deadline, reader.next_bytes()).await??).map_err(io::Error::other)?;
         let Some(member) = self.backend.member.get() else { return Ok(()) };
+        let probation = match standing.admitted {
+            true => None,
+            false => tokio::select! {
+                begun = timeout_at(deadline, Probation::begin(&self.strangers, standing.address)) => Some(begun?),
+                () = reader.until_end() => return Ok(()),
+            },
+        };
         session::serve(
-            Peer { member, policy: &self.policy, standing, meter: &meter, deadline },
+            Peer { member, policy: &self.policy, standing, probation, meter: &meter, deadline },
             handshake,
             reader,
             writer,

@@ -5,6 +5,7 @@ use rollcall_sdk::wire::Answer;
 
 use super::codes::{self, Code, op};
 use super::jute::Output;
+use crate::ports::rations::off_thread;
 use crate::service::Finding;
 use crate::state::Children;
 
@@ -43,13 +44,16 @@ pub enum Body {
 }
 
 impl Body {
-    /// Counting a large subtree takes long enough to delay heartbeats, so it is done on another thread.
     pub async fn of(finding: Finding) -> std::io::Result<Body> {
         Ok(match finding {
-            Finding::Subtree(tree, path) => {
-                Body::Count(tokio::task::spawn_blocking(move || tree.walk(&path).skip(1).count()).await?)
+            Finding::Subtree(tree, path) => Body::Count(off_thread(move || tree.walk(&path).skip(1).count()).await?),
+            Finding::Ephemerals(session, prefix) => {
+                let sort = move || {
+                    let owned = session.iter().flat_map(|session| session.ephemerals());
+                    owned.filter(|path| path.starts_with(&prefix)).cloned().collect()
+                };
+                Body::Paths(off_thread(sort).await?)
             }
-            Finding::Paths(paths) => Body::Paths(paths),
             Finding::Several(answers) => {
                 tokio::task::yield_now().await;
                 if fits(&answers) { Body::Several(answers) } else { Body::TooLarge }

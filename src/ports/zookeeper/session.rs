@@ -17,10 +17,11 @@ use tokio::time::{Instant, sleep_until};
 use super::admission::{Policy, Standing};
 use super::codes::op;
 use super::jute::{self, Input, Malformed};
+use super::probation::Probation;
 use super::reply::{self, Body, Shape};
 use super::request::{self, Rejection};
 use super::traffic::{Answered, Meter};
-use crate::ports::WRITE_BYTES;
+use crate::ports::{WRITE_BYTES, rations};
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
 
@@ -74,6 +75,8 @@ pub struct Peer<'a> {
     pub member: &'a Arc<Member>,
     pub policy: &'a Policy,
     pub standing: Standing,
+    /// None if it has got in already.
+    pub probation: Option<Probation>,
     pub meter: &'a Meter<'a>,
     /// By when it must have got in.
     pub deadline: Instant,
@@ -85,7 +88,7 @@ pub async fn serve(
     mut reader: FrameReader<impl AsyncRead + Unpin>,
     mut writer: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let Peer { member, policy, mut standing, meter, deadline } = peer;
+    let Peer { member, policy, mut standing, probation, meter, deadline } = peer;
     let application = Application {
         caller: Caller::new(standing.address, standing.identities.iter().cloned()).on_server(policy.secured),
         timeout: Duration::from_millis(handshake.timeout_ms.try_into().unwrap_or(0)),
@@ -113,7 +116,7 @@ pub async fn serve(
         Connection { attached, is_new, admitted: AtomicBool::new(false), policy, meter, expected: Mutex::default() };
     let result = tokio::select! {
         biased;
-        Err(error) = connection.read(reader, &mut standing) => Err(error),
+        Err(error) = connection.read(reader, &mut standing, probation) => Err(error),
         true = async { sleep_until(deadline).await; !connection.admitted.load(Relaxed) } => Err(io::ErrorKind::TimedOut.into()),
         written = connection.write(writer) => written,
         () = connection.attached.abandoned() => Ok(()),
@@ -145,10 +148,12 @@ impl Connection<'_> {
         &self,
         mut reader: FrameReader<impl AsyncRead + Unpin>,
         standing: &mut Standing,
+        mut probation: Option<Probation>,
     ) -> io::Result<Infallible> {
         let mut frames_left = STRANGER_FRAMES;
         loop {
             if standing.admitted {
+                probation.take().into_iter().for_each(Probation::pass);
                 self.admitted.store(true, Relaxed);
                 reader.set_max_frame_bytes(MAX_FRAME_BYTES);
             } else {
@@ -221,10 +226,14 @@ impl Connection<'_> {
                         None
                     }
                 };
+                let mut ration = None;
                 if let Some((zxid, body)) = reply {
                     let expected =
                         self.expected.lock().pop_front().ok_or_else(|| io::Error::other("a reply to no request"))?;
-                    reply::write_reply(&mut jute::Output(&mut frames), expected.xid, zxid, &expected.shape, &body);
+                    let encode = |frames: &mut Vec<u8>| {
+                        reply::write_reply(&mut jute::Output(frames), expected.xid, zxid, &expected.shape, &body);
+                    };
+                    ration = rations::encode(&mut frames, encode).await?;
                     self.meter.sent(Some(Answered {
                         opcode: expected.opcode,
                         request: Some((expected.xid, expected.received)),
@@ -236,9 +245,16 @@ impl Connection<'_> {
                     }
                 }
                 if frames.len() >= WRITE_BYTES {
-                    writer.write_all(&frames).await?;
+                    match ration {
+                        Some(ration) => {
+                            ration.spend_on(writer.write_all(&frames)).await?;
+                            frames = Vec::new();
+                        }
+                        None => writer.write_all(&frames).await?,
+                    }
                     self.attached.is_taking_replies();
                     frames.clear();
+                    tokio::task::yield_now().await;
                 }
             }
             writer.write_all(&frames).await?;

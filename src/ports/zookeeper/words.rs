@@ -127,8 +127,10 @@ async fn metrics(text: &mut String, port: &Port, member: &Member) -> fmt::Result
     let (least, mean, most) = totals.latency();
     writeln!(text, "zk_version\t{VERSION}\nzk_server_state\t{}", mode(member, &report))?;
     writeln!(text, "zk_avg_latency\t{mean:.4}\nzk_min_latency\t{least}\nzk_max_latency\t{most}")?;
-    let open_files =
-        tokio::task::spawn_blocking(|| std::fs::read_dir("/dev/fd").map(Iterator::count).ok()).await.ok().flatten();
+    let open_files = crate::ports::rations::off_thread(|| std::fs::read_dir("/dev/fd").map(Iterator::count).ok())
+        .await
+        .ok()
+        .flatten();
     let followers = member.followers().filter(|_| !member.is_alone());
     for (key, value) in [
         ("packets_received", Some(totals.received)),

@@ -1,6 +1,7 @@
 //! A state machine to try commands on, and short ways to write operations.
 
 mod access;
+mod limits;
 mod multi;
 mod nodes;
 mod random;
@@ -38,7 +39,7 @@ pub(crate) fn caller(identities: &[Identity]) -> Caller {
 }
 
 fn holder(attachment: Attachment, identities: &[Identity]) -> Holder {
-    Holder { attachment, timeout_ms: 6000, caller: caller(identities) }
+    Holder { attachment, timeout_ms: 6000, caller: caller(identities), max_tree_size: usize::MAX }
 }
 
 #[derive(Clone)]
