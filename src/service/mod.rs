@@ -8,9 +8,11 @@ mod core;
 mod errand;
 mod expiry;
 mod leading;
+mod levels;
 mod listed;
 mod liveness;
 mod load;
+mod membership;
 mod outbox;
 mod proposals;
 mod questions;
@@ -34,7 +36,7 @@ pub use outbox::Output;
 pub use request::{Finding, Query, Request};
 
 use crate::consensus::{Consensus, Question};
-use crate::state::{Attachment, Caller, Command, Holder, Session, State};
+use crate::state::{Attachment, Caller, Command, Holder, Release, Session, State};
 use crate::storage::{Disk, Space};
 use connection::Connection;
 
@@ -56,6 +58,7 @@ pub struct Profile {
     /// Where clients reach it.
     pub client_address: String,
     pub insecure: bool,
+    pub release: Release,
     pub disk: Arc<dyn Disk>,
 }
 
@@ -192,6 +195,9 @@ impl Member {
                 Command::Resume { session, seen, holder }
             }
         };
+        if !self.may_propose(&command) {
+            return Err(Refusal::Unavailable);
+        }
         Attached::join(self.clone(), attachment, command, size, application.numbering).await
     }
 }

@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod applications;
+mod backup;
 mod balancing;
 mod cli;
 mod cli_failures;
@@ -22,6 +23,9 @@ mod http_access;
 mod http_api;
 mod layouts;
 mod membership;
+mod membership_changes;
+mod membership_learning;
+mod membership_observers;
 mod probes;
 mod protection;
 mod protocol;

@@ -1,6 +1,8 @@
 //! The native port, which the SDK and the command line use.
 
+mod backup;
 mod calls;
+mod cluster;
 mod drain;
 mod feeds;
 mod operator;
@@ -28,8 +30,8 @@ use turns::{Kind, Turns};
 
 /// One that is idle takes about 50 KB.
 const MAX_CONNECTIONS: usize = 60_000;
-/// A session, its feeds, its statistics and a query, with room for each to be replaced.
-const STREAMS: u32 = 8;
+/// A session, its feeds, its statistics and a query, with room for each to be replaced, and the members' addresses.
+const STREAMS: u32 = 9;
 /// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
 const STREAMS_WHILE_DRAINING: u32 = 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
@@ -156,6 +158,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
             operator::history(stream, &client, &backend, member, caller, (root, query)).await
         }
         Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
+        Purpose::Backup { allow_stale } => backup::serve(stream, &backend, member, caller, allow_stale).await,
         Purpose::Calls { root, age_ms } => calls::serve(stream, &backend.registry, member, caller, root, age_ms).await,
         Purpose::Status => {
             let turn = client.turn(Kind::Status).await?;
@@ -163,5 +166,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
             drop(turn);
             stream.greet(Ok(status)).await
         }
+        Purpose::Members => cluster::advertise(stream, member).await,
+        Purpose::Change(change) => cluster::change(stream, &backend, member, caller, change).await,
     }
 }
