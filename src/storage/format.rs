@@ -76,7 +76,7 @@ impl BlockCursor {
         file.read_into(self.offset, &mut header)?;
         let mut fields = &header[..];
         let (length, checksum) = (fields.get_u32_le() as usize, fields.get_u32_le());
-        if length > MAX_BLOCK_BYTES {
+        if length > MAX_BLOCK_BYTES || length as u64 > file.size()? {
             return Err(file.damaged(format!("the block at byte {} has an impossible length", self.offset)));
         }
         data.resize(length, 0);
