@@ -66,6 +66,9 @@ impl State {
         }
         for _ in 0..header.nodes {
             let (path, node): (Path, Node) = read(&mut input)?;
+            if !path.is_valid() || state.tree.get(&path).is_some() {
+                return Err(invalid("a node's path is malformed or repeated"));
+            }
             if let Some(owner) = node.owner() {
                 let session = state.sessions.get_mut(&owner).ok_or_else(|| invalid("a node's session is missing"))?;
                 Arc::make_mut(session).ephemerals.insert(path.clone(), ());
