@@ -17,6 +17,7 @@ pub struct Load {
     pub watches: usize,
     pub ephemerals: usize,
     pub tree_bytes: usize,
+    pub tree_size: usize,
     pub pending_syncs: usize,
 }
 
@@ -72,6 +73,7 @@ impl Member {
             watches: core.watches.paths_per_watcher().sum(),
             ephemerals: core.state.sessions().map(|(_, session)| session.ephemeral_count()).sum(),
             tree_bytes: core.state.tree().bytes(),
+            tree_size: core.state.tree().size(),
             pending_syncs: core.liveness.waiter_count(),
         }
     }

@@ -60,9 +60,11 @@ pub(super) async fn all(visitor: Visitor) -> Reply {
     text.gauge("nodes", "Nodes in the tree", report.nodes);
     text.gauge("ephemeral_nodes", "Nodes that a session owns", load.ephemerals);
     text.gauge("tree_bytes", "The size of all paths and data", load.tree_bytes);
+    text.gauge("tree_size_bytes", "The size of the tree, as --max-tree-size counts it", load.tree_size);
     text.gauge("sessions", "Sessions in the cluster", report.sessions);
     text.gauge("connections", "Sessions on this member", report.connections);
     text.gauge("watches", "Watches on this member", load.watches);
+    text.gauge("tasks", "Tasks alive on this member", tokio::runtime::Handle::current().metrics().num_alive_tasks());
     text.gauge("data_bytes", "The size of the log and snapshots", report.data_bytes);
     text.gauge("disk_free_bytes", "Space left on the data directory's disk", report.free_bytes);
     if let Some(health) = visitor.port.tls.health() {
