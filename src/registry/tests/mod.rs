@@ -1,6 +1,7 @@
 //! Feeds over a real state and journal, with no network.
 
 mod model;
+mod mutated;
 
 use bytes::Bytes;
 use rollcall_sdk::dubbo::Root;

@@ -90,3 +90,6 @@ pub(super) fn open_published(disk: &Arc<dyn Disk>, name: &str) -> Result<Snapsho
     file::sync_directory(&**disk)?;
     SnapshotFile::load(Backing::new(disk, file))
 }
+
+#[cfg(test)]
+mod mutated;

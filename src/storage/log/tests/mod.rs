@@ -1,6 +1,7 @@
 mod behaviour;
 mod damage;
 mod model;
+mod mutated;
 
 use std::sync::{Arc, mpsc};
 
