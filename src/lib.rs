@@ -9,6 +9,9 @@ mod consensus;
 pub mod embedded;
 mod host;
 mod monitor;
+#[cfg(test)]
+#[path = "../sdk/src/mutation.rs"]
+mod mutation;
 mod ports;
 mod registry;
 pub mod security;

@@ -32,6 +32,8 @@ pub mod discovery;
 pub mod dubbo;
 mod error;
 pub mod model;
+#[cfg(test)]
+mod mutation;
 #[doc(hidden)]
 pub mod net;
 pub mod recipes;

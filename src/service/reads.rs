@@ -2,7 +2,8 @@
 
 use rollcall_sdk::dubbo::{self, Category, InstanceNode};
 use rollcall_sdk::model::{
-    Event, EventKind, NodeError, Path, Permissions, SessionId, WatchKind, WatchKinds, WatchTable, Zxid,
+    Event, EventKind, MAX_RECURSIVE_DEPTH, NodeError, Path, Permissions, SessionId, WatchKind, WatchKinds, WatchTable,
+    Zxid,
 };
 use rollcall_sdk::wire::{Answer, Read};
 
@@ -109,6 +110,9 @@ impl<'a> Reader<'a> {
 
     /// One connection may have half of what the member may.
     fn watch(&mut self, path: &Path, kind: WatchKind) -> Result<(), NodeError> {
+        if kind == WatchKind::Recursive && path.matches('/').count() > MAX_RECURSIVE_DEPTH {
+            return Err(NodeError::TooDeep);
+        }
         let own = self.watches.bytes_with(self.watcher, path);
         let fits = own <= self.max_watch_bytes / 2 && self.watches.bytes() < self.max_watch_bytes;
         if !(fits || own <= ASSURED_WATCH_BYTES || self.watches.contains(self.watcher, path, WatchKinds::ALL)) {

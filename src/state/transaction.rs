@@ -16,8 +16,6 @@ const MAX_TTL_MS: u64 = (1 << 40) - 1;
 const MAX_CREATED_PARENTS: usize = 32;
 /// `auth` expands, so without a limit one multi could store hundreds of times its size.
 const MAX_ACL_BYTES: usize = 8 << 20;
-/// Every change is looked up among the recursive watches under each of its ancestors.
-const MAX_DEPTH: usize = 256;
 /// More than a ZooKeeper multi can make. Missing parents could otherwise make one write hold up every member.
 const MAX_CHANGES: usize = 65_536;
 
@@ -132,14 +130,12 @@ impl Transaction<'_> {
         let parent = self.permitted(parent_path, Permissions::CREATE)?;
         let (sequence, under_ephemeral) =
             (create.sequential.then_some(parent.children_created), parent.owner().is_some());
-        let parent_depth = parent_path.matches('/').count();
         let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
         let maker = check_creation(self.caller, valid(&path)?)?;
         let replaced = self.tree.get(&path);
         match replaced {
             Some(_) if !create.replace => return Err(NodeError::NodeExists),
             None if under_ephemeral => return Err(NodeError::NoChildrenForEphemerals),
-            None if parent_depth >= MAX_DEPTH => return Err(NodeError::TooDeep),
             _ => {}
         }
         let (zxid, time) = (self.zxid, self.time);

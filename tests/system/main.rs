@@ -22,6 +22,8 @@ mod history;
 mod http_access;
 mod http_api;
 mod layouts;
+mod limits;
+mod limits_page;
 mod membership;
 mod membership_changes;
 mod membership_learning;

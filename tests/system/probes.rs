@@ -88,11 +88,7 @@ async fn a_member_without_a_quorum_is_alive_but_does_not_serve() {
 #[tokio::test]
 async fn idle_connections_cannot_take_the_descriptors_that_storage_needs() {
     let mut cluster = Cluster::plan(1, &["--snapshot-after=64KiB"]);
-    let node = &mut cluster.nodes[0];
-    let (serve, mut limited) = (node.command(), std::process::Command::new("sh"));
-    limited.args(["-c", r#"ulimit -n 100 && exec "$@""#, "sh"]).arg(serve.get_program()).args(serve.get_args());
-    limited.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    node.process = Some(Process::spawn(limited));
+    cluster.nodes[0].start_with_open_files(100);
     let (client, node) = (cluster.client().await, &cluster.nodes[0]);
 
     let mut idle = Vec::new();

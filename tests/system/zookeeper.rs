@@ -107,11 +107,6 @@ async fn what_is_out_of_scope_is_refused_cleanly() {
     assert_eq!(zk.fatal(Fields::op(102).text("token")).await, -115, "SASL");
 }
 
-fn resident_mebibytes(node: &Node) -> u64 {
-    let listed = std::process::Command::new("ps").args(["-o", "rss=", "-p", &node.process().id().to_string()]).output();
-    String::from_utf8(listed.unwrap().stdout).unwrap().trim().parse::<u64>().unwrap() >> 10
-}
-
 #[tokio::test]
 async fn a_client_that_stops_reading_costs_bounded_memory_and_is_dropped() {
     let cluster = Cluster::start_brief(1).await;
@@ -124,8 +119,8 @@ async fn a_client_that_stops_reading_costs_bounded_memory_and_is_dropped() {
     // Twenty gigabytes of replies.
     stuck.wire.write_all(&Fields::get("/large", false).framed().repeat(20_000)).await.unwrap();
     let outstanding = |text: String| text.split("Outstanding: ").nth(1)?.lines().next()?.parse::<u64>().ok();
-    eventually("requests to pile up", async || outstanding(word(node, "srvr").await).filter(|count| *count > 1000))
-        .await;
+    let piled_up = async || outstanding(word(node, "srvr").await).filter(|count| *count > 4);
+    assert!(eventually("requests to pile up", piled_up).await < 20, "each keeps a megabyte from being freed");
     assert!(resident_mebibytes(node) < before + 32);
 
     let long_path = format!("/{}", "x".repeat(1_000_000));

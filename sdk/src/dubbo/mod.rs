@@ -39,3 +39,6 @@ pub use layout::{Category, Root, check_service, decode_service, encode_service, 
 pub use matching::matches;
 pub use secrets::mask_secrets;
 pub use url::ServiceUrl;
+
+#[cfg(test)]
+mod mutated;

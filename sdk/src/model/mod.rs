@@ -13,4 +13,4 @@ pub use operation::{Create, Failure, NodeError, NodeKind, Operation, Outcome, St
 pub use path::Path;
 pub use watch::{Event, EventKind, WatchKind, WatchKinds};
 #[doc(hidden)]
-pub use watch_table::WatchTable;
+pub use watch_table::{MAX_RECURSIVE_DEPTH, WatchTable};

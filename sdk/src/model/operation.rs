@@ -154,7 +154,7 @@ pub enum NodeError {
     InvalidTtl,
     #[error("one operation creates at most 32 missing parents")]
     TooManyParents,
-    #[error("a path has at most 256 segments")]
+    #[error("a recursive watch's path has at most 64 segments")]
     TooDeep,
     #[error("the write changes too many nodes, or its session has too many outcomes unacknowledged")]
     TooManyOperations,

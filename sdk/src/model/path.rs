@@ -62,7 +62,7 @@ fn split_last(path: &str) -> Option<(&str, &str)> {
     memchr::memrchr(b'/', path.as_bytes()).map(|slash| (&path[..slash], &path[slash + 1..]))
 }
 
-pub(super) fn parent_of(path: &str) -> Option<&str> {
+fn parent_of(path: &str) -> Option<&str> {
     match split_last(path)? {
         ("", "") => None,
         ("", _) => Some("/"),

@@ -5,6 +5,8 @@ use ahash::{AHashMap, AHashSet};
 use super::{EventKind, Path, WatchKind, WatchKinds};
 
 const RECURSIVE: WatchKinds = WatchKinds::of(&[WatchKind::Recursive]);
+/// The most segments in a recursive watch's path. Looking up every ancestor would cost the square of a node's depth.
+pub const MAX_RECURSIVE_DEPTH: usize = 64;
 /// About the memory that a watched path takes beyond its text, and that each of its watchers adds.
 const PATH_OVERHEAD: usize = 192;
 const WATCHER_OVERHEAD: usize = 48;
@@ -23,6 +25,12 @@ struct Watched {
     paths: AHashSet<Path>,
     /// As if nobody else watched them.
     bytes: usize,
+}
+
+/// Where a recursive watch would cover this path.
+fn lineage(path: &str) -> impl Iterator<Item = &str> {
+    let ancestors = memchr::memchr_iter(b'/', path.as_bytes()).map(|slash| &path[..slash.max(1)]);
+    ancestors.chain([path]).take(MAX_RECURSIVE_DEPTH + 1)
 }
 
 fn bytes_alone(path: &str) -> usize {
@@ -114,8 +122,8 @@ impl<W: Copy + Ord + Hash> WatchTable<W> {
             self.remove(*watcher, path, fired.shared_with(WatchKinds::ONE_SHOT));
         }
         if !self.recursive.is_empty() && !fired.shared_with(RECURSIVE).is_empty() {
-            let lineage = std::iter::successors(Some(path), |path| super::path::parent_of(path));
-            hearers.extend(lineage.filter_map(|path| self.recursive.get(path)).flat_map(|watchers| watchers.keys()));
+            hearers
+                .extend(lineage(path).filter_map(|path| self.recursive.get(path)).flat_map(|watchers| watchers.keys()));
         }
         // Sorted, so that the order of delivery does not depend on a random hash.
         hearers.sort_unstable();
@@ -125,9 +133,8 @@ impl<W: Copy + Ord + Hash> WatchTable<W> {
 
     /// Whether `watcher` has a lasting watch that the creation or deletion of a child of `parent` fires.
     pub fn follows_children(&self, watcher: W, parent: &str) -> bool {
-        let mut lineage = std::iter::successors(Some(parent), |path| super::path::parent_of(path));
         self.contains(watcher, parent, WatchKind::Persistent.into())
-            || lineage.any(|path| self.contains(watcher, path, RECURSIVE))
+            || lineage(parent).any(|path| self.contains(watcher, path, RECURSIVE))
     }
 
     pub fn is_empty(&self) -> bool {

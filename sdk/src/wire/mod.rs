@@ -42,3 +42,6 @@ pub const MAX_CREDENTIAL_BYTES: usize = 512;
 pub const MAX_CREDENTIALS: usize = 14;
 /// The most feeds on one stream.
 pub const MAX_FEEDS: usize = 16_384;
+
+#[cfg(test)]
+mod mutated;

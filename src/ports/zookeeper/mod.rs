@@ -138,3 +138,6 @@ impl Port {
         .await
     }
 }
+
+#[cfg(test)]
+mod mutated;

@@ -75,10 +75,3 @@ fn missing_parents_cannot_multiply_a_write_without_limit() {
     let failure = machine.multi(held, (0..3000).map(chain).collect::<Vec<_>>()).unwrap_err();
     assert_eq!((failure.step, failure.error, machine.stat("/0")), (2048, NodeError::TooManyOperations, None));
 }
-
-#[test]
-fn a_path_has_at_most_256_segments() {
-    let (mut machine, held) = Machine::new();
-    machine.run(held, (1..=256).map(|depth| create(&"/a".repeat(depth))));
-    machine.refuses(held, [(create(&"/a".repeat(257)), NodeError::TooDeep)]);
-}

@@ -4,6 +4,7 @@ mod access;
 mod backup;
 mod limits;
 mod multi;
+mod mutated;
 mod nodes;
 mod random;
 mod sessions;

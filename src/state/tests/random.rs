@@ -120,13 +120,14 @@ fn assert_changes_explain(before: &Machine, after: &Machine) {
     assert_eq!(paths(after), expected);
 }
 
-fn assert_consistent(state: &State) {
+pub(super) fn assert_consistent(state: &State) {
     let nodes: Vec<_> = state.tree.walk("/").collect();
     assert_eq!(nodes.len(), state.tree.len(), "every node can be reached");
     for (path, node) in &nodes {
         assert!(path.is_valid() && (node.owner().is_none() || node.children().is_empty()), "{path}");
         assert!(node.children().paths().all(|child| child.parent() == Some(path) && state.tree.get(child).is_some()));
     }
+    assert_eq!(state.tree.size(), nodes.iter().map(|(path, node)| tree::size_of_node(path, node)).sum::<usize>());
     let owned: BTreeSet<_> = nodes.iter().filter_map(|(path, node)| Some((node.owner()?, *path))).collect();
     let tracked = state.sessions().flat_map(|(id, session)| session.ephemerals().map(move |path| (id, path)));
     assert_eq!(tracked.collect::<BTreeSet<_>>(), owned);
@@ -134,7 +135,7 @@ fn assert_consistent(state: &State) {
     assert!(state.tree.due_for_reaping(i64::MAX).eq(reapable.into_iter().map(|(_, path)| path)));
 }
 
-fn image(state: &State) -> Vec<u8> {
+pub(super) fn image(state: &State) -> Vec<u8> {
     let mut bytes = Vec::new();
     state.write_image(&mut bytes).unwrap();
     bytes

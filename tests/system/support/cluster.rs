@@ -54,6 +54,14 @@ impl Node {
         self.process.insert(Process::spawn(self.command()))
     }
 
+    pub fn start_with_open_files(&mut self, limit: usize) {
+        let (serve, mut limited) = (self.command(), Command::new("sh"));
+        limited.args(["-c", &format!(r#"ulimit -n {limit} && exec "$@""#), "sh"]);
+        limited.arg(serve.get_program()).args(serve.get_args());
+        limited.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        self.process = Some(Process::spawn(limited));
+    }
+
     /// SIGKILL.
     pub fn kill(&mut self) {
         self.process = None;
@@ -218,4 +226,9 @@ impl Cluster {
     pub async fn registry(&self) -> Registry {
         self.client().await.into()
     }
+}
+
+pub fn resident_mebibytes(node: &Node) -> u64 {
+    let listed = std::process::Command::new("ps").args(["-o", "rss=", "-p", &node.process().id().to_string()]).output();
+    String::from_utf8(listed.unwrap().stdout).unwrap().trim().parse::<u64>().unwrap() >> 10
 }

@@ -17,7 +17,7 @@ mod zookeeper;
 use std::time::Duration;
 
 pub use authority::*;
-pub use cluster::{Cluster, Node};
+pub use cluster::{Cluster, Node, resident_mebibytes};
 pub use http::Http;
 pub use ports::Port;
 pub use process::{Process, rollcall};

@@ -57,6 +57,11 @@ impl RawStream {
         let _ = within("room to send", self.writer.write_all(bytes)).await;
     }
 
+    /// Waits for as long as the member takes no more.
+    pub async fn try_send_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
+        Ok(self.writer.write_all(bytes).await?)
+    }
+
     pub async fn next<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         within("a frame or the stream's end", self.reader.next()).await
     }

@@ -1,4 +1,5 @@
 mod editing;
+mod mutated;
 mod overriding;
 mod reading;
 mod routing;
