@@ -12,6 +12,8 @@ use crate::state::Children;
 
 const LISTS: [List; 4] =
     [List::Side(Category::Providers), List::Side(Category::Consumers), List::Instances, List::Rules];
+/// Of kinds of consumer with kinds of provider. Past it, consumers are taken to be served.
+const MAX_COMPARISONS: usize = 1_000_000;
 const MAX_FAULTS: usize = 20;
 /// The parameters by which a provider says where Prometheus can scrape it.
 const METRICS_PORT: &str = "metrics.port";
@@ -27,6 +29,8 @@ pub(super) struct Facts {
     pub unserved: usize,
     /// The addresses of providers that no session owns.
     pub persistent: Vec<String>,
+    /// For each group and version that is enabled at just one address, that address.
+    sole_addresses: BTreeMap<[Option<String>; 2], Option<String>>,
     pub groups: BTreeSet<String>,
     pub versions: BTreeSet<String>,
     /// The size of ZooKeeper's reply that lists the providers.
@@ -71,14 +75,18 @@ impl Facts {
             facts.scrapable.extend(url.param(METRICS_PORT).and_then(|port| Some((url.clone(), port.parse().ok()?))));
             facts.disabled += usize::from(!url.is_enabled());
             if url.is_enabled() {
+                let address = url.address();
+                let sole = facts.sole_addresses.entry(edition(&url)).or_insert_with(|| Some(address.clone()));
+                sole.take_if(|sole| *sole != address);
                 offers.entry(kind(&url)).or_insert(url);
             }
         }
-        let mut verdicts = BTreeMap::new();
+        let (mut verdicts, mut comparisons) = (BTreeMap::new(), 0..MAX_COMPARISONS);
         for path in consumers.paths() {
             let Some(url) = facts.count(Category::Consumers, path) else { continue };
-            let is_served =
-                verdicts.entry(kind(&url)).or_insert_with(|| offers.values().any(|offer| dubbo::matches(&url, offer)));
+            let is_served = verdicts.entry(kind(&url)).or_insert_with(|| {
+                offers.values().any(|offer| comparisons.next().is_none() || dubbo::matches(&url, offer))
+            });
             facts.unserved += usize::from(!*is_served);
         }
         let applications = facts.providers.applications.keys().chain(facts.consumers.applications.keys());
@@ -88,6 +96,11 @@ impl Facts {
 
     pub fn is_empty(&self) -> bool {
         self.providers.count == 0 && self.consumers.count == 0 && self.faults.is_empty()
+    }
+
+    /// Whether no other address has an enabled provider of this one's group and version.
+    pub fn is_last(&self, provider: &ServiceUrl) -> bool {
+        self.sole_addresses.get(&edition(provider)) == Some(&Some(provider.address()))
     }
 
     fn count(&mut self, category: Category, path: &Path) -> Option<ServiceUrl> {
@@ -105,8 +118,12 @@ impl Facts {
     }
 
     fn fault(&mut self, fault: String) {
-        self.faults.extend((self.faults.len() < MAX_FAULTS).then(|| dubbo::mask_secrets(&fault)));
+        self.faults.extend((self.faults.len() < MAX_FAULTS).then_some(fault));
     }
+}
+
+fn edition(url: &ServiceUrl) -> [Option<String>; 2] {
+    [url.group(), url.version()].map(|part| part.map(String::from))
 }
 
 /// All that decides a match.
