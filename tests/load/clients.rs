@@ -77,7 +77,7 @@ impl Dialer {
 }
 
 async fn attach_to_zookeeper(address: &str, resume: Option<Key>) -> Option<(Key, Link)> {
-    let (session, password) = resume.unwrap_or((SessionId(0), Password::default()));
+    let (session, password) = resume.unwrap_or((SessionId(0), Password([0; 16])));
     let zk = ZkClient::over(TcpStream::connect(address).await.ok()?, session.0 as i64, &password.0).await?;
     assert_ne!(zk.session, 0, "the session has expired");
     Some(((SessionId(zk.session as u64), Password(zk.password[..].try_into().unwrap())), Link::ZooKeeper(zk)))

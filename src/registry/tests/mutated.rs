@@ -37,7 +37,7 @@ fn nodes_come_and_go_and_leave_no_list_behind() {
         assert!(machine.state.history().records().all(|record| record.label.place().is_some()));
         let lists = registry.hub.lock().derived.lists().clone();
         // A directory that was made on the way to a node stays, and may have the name of a rule.
-        assert!(!lists.paths().any(|list| crate::registry::lists::is_instances(list)));
+        assert!(!lists.paths().any(crate::registry::lists::is_instances));
         is_whole
     });
 }
