@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rollcall_sdk::wire;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::Instant;
 
 /// Snapshots are written by the same pool of threads, and must not queue behind clients.
 const MAX_WORKERS: usize = 2;
@@ -13,6 +14,8 @@ const LARGE_REPLY_BYTES: usize = 2 << 20;
 const MAX_LARGE_REPLIES_BYTES: usize = 512 << 20;
 /// How long a client may take to read an answer for which others may be waiting.
 const READING_TIME: Duration = Duration::from_secs(60);
+const SHORTEST_REST: Duration = Duration::from_millis(2);
+const LONGEST_REST: Duration = Duration::from_millis(50);
 
 static WORKERS: Semaphore = Semaphore::const_new(MAX_WORKERS);
 static LARGE_REPLIES: Semaphore = Semaphore::const_new(MAX_LARGE_REPLIES_BYTES);
@@ -21,6 +24,17 @@ static LARGE_REPLIES: Semaphore = Semaphore::const_new(MAX_LARGE_REPLIES_BYTES);
 pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let turn = WORKERS.acquire().await;
     Ok(tokio::task::spawn_blocking(move || (work(), turn).0).await?)
+}
+
+/// Lets other tasks run, and then rests for as long as they took. A heartbeat passes through several tasks in turn,
+/// so it gets through in time only if the queue of tasks is often short.
+pub(super) async fn give_way() {
+    let started = Instant::now();
+    tokio::task::yield_now().await;
+    let busy = started.elapsed();
+    if busy > SHORTEST_REST {
+        tokio::time::sleep(busy.min(LONGEST_REST)).await;
+    }
 }
 
 /// A part of what all connections share, held until an answer has been written.

@@ -12,6 +12,8 @@ use tokio::task::{AbortHandle, JoinSet};
 use crate::service::Census;
 
 const TLS_RECORD: u8 = 0x16;
+/// Pausing after this many lets heartbeats through a storm of clients.
+const ACCEPTS_PER_TURN: usize = 32;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// For storage, name look-ups and probes.
 const RESERVED_DESCRIPTORS: u64 = 256;
@@ -59,7 +61,10 @@ pub(super) async fn accept<F>(
     let (mut connections, mut has_warned) = (JoinSet::new(), false);
     let mut by_age = VecDeque::<AbortHandle>::new();
     let census = Census::default();
-    loop {
+    for accepted in 1usize.. {
+        if accepted % ACCEPTS_PER_TURN == 0 {
+            super::rations::give_way().await;
+        }
         while connections.try_join_next().is_some() {}
         if connections.len() >= capacity {
             if !std::mem::replace(&mut has_warned, true) {

@@ -75,7 +75,7 @@ async fn an_order_whose_root_would_not_read_back_from_the_log_stops_no_member() 
 async fn watches_are_refused_past_a_connections_share_and_past_the_members() {
     let cluster = Cluster::start_with(1, &["--max-tree-size=1MiB"]).await;
     let node = &cluster.nodes[0];
-    let path = |owner: usize, number: usize| format!("/{owner}{number:0100000}");
+    let path = |owner: usize, number: usize| format!("/{owner}{number}{}", "x".repeat(100_000));
     let (mut clients, mut counts) = (Vec::new(), Vec::new());
     for owner in 0..4 {
         let (mut zk, mut granted) = (ZkClient::to(node).await, 0);
@@ -165,7 +165,7 @@ async fn clients_that_flood_and_never_read_hold_up_nobody_and_cost_bounded_memor
     let session = session_of(&client).await;
     client.create("/large").data(vec![0; 1_000_000]).await.unwrap();
     for number in 0..5 {
-        client.create(format!("/list/{number:01000000}")).parents().await.unwrap();
+        client.create(format!("/list/{number}{}", "x".repeat(1_000_000))).parents().await.unwrap();
     }
     let before = resident_mebibytes(node);
 

@@ -21,7 +21,7 @@ use serde::Serialize;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::rations::Ration;
+use super::rations::{self, Ration};
 use super::{Backend, identities_of};
 use crate::security::Tls;
 use crate::service::Census;
@@ -37,7 +37,9 @@ const STREAMS_WHILE_DRAINING: u32 = 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// Answering a handshake costs a signature. Pausing after this many lets heartbeats through a storm of clients.
-const HANDSHAKES_PER_TURN: usize = 16;
+const HANDSHAKES_PER_TURN: usize = 8;
+/// With a longer queue, a storm would have the member answer only handshakes that their clients have given up on.
+const MAX_WAITING_HANDSHAKES: usize = 256;
 
 /// Enough for a hello and for requests about feeds. Only sessions need more.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
@@ -79,7 +81,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     // It is for clients to keep their connections alive.
     transport.keep_alive_interval(None);
     let mut config = tls.quic_server(wire::ALPN)?;
-    config.transport_config(Arc::new(transport));
+    config.transport_config(Arc::new(transport)).max_incoming(MAX_WAITING_HANDSHAKES);
     endpoint.set_server_config(Some(config));
     Ok(async move {
         let (mut connections, census, turns) = (JoinSet::new(), Census::default(), Arc::new(Turns::of_port()));
@@ -101,7 +103,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
                 incoming.refuse();
             }
             if accepted % HANDSHAKES_PER_TURN == 0 {
-                tokio::task::yield_now().await;
+                rations::give_way().await;
             }
         }
     })

@@ -7,8 +7,8 @@ const CONDITION_RULES: [&str; 2] = [
     "{enabled: true, force: true, conditions: &a ['=> address != 10.0.0.1:10,[fd00::7]:1'], x: *a}",
 ];
 const OVERRIDE_RULES: [&str; 2] = [
-    "configs: [{side: provider, addresses: ['10.0.0.1:10', '0.0.0.0'], parameters: {weight: 5}}]",
-    "configVersion: v3.0\nconfigs:\n- match: {param: [{key: zone, value: {regex: '(a|b)+'}}]}\n  parameters: {weight: 5}",
+    "key: a.B\nconfigs: [{side: provider, addresses: ['10.0.0.1:10', '0.0.0.0'], parameters: {weight: 5}}]",
+    "configVersion: v3.0\nkey: a.B\nconfigs:\n- match: {param: [{key: zone, value: {regex: '(a|b)+'}}]}\n  parameters: {weight: 5}",
 ];
 const TAG_RULES: [&str; 2] = [
     "force: true\ntags: [{name: blue, addresses: ['10.0.*.1-2:20', 10.0.0.2/31, 'fd00::/64']}]",
