@@ -38,6 +38,7 @@ impl Dialer {
     /// The number chooses the member and the protocol. It tries until it has an answer, which must not be "expired".
     pub async fn attach(&self, number: usize, resume: Option<Key>) -> (Key, Link) {
         let (native, zookeeper) = &self.members[number / 2 % self.members.len()];
+        let mut backoff = Duration::from_millis(100);
         loop {
             let attached = match number % 2 {
                 0 => self.attach_natively(native, resume).await,
@@ -45,8 +46,9 @@ impl Dialer {
             };
             match attached {
                 Some(attached) => return attached,
-                None => tokio::time::sleep(Duration::from_millis(100)).await,
+                None => tokio::time::sleep(backoff.mul_f64(rand::random_range(0.5..1.0))).await,
             }
+            backoff = (backoff * 4).min(Duration::from_secs(4));
         }
     }
 

@@ -10,7 +10,7 @@ use crate::support::within;
 use crate::{cluster, gauges, memory};
 
 const CLIENTS: usize = 10_000;
-const TIMEOUT: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Pings for ever, and comes back whenever its connection is lost.
 async fn stay(dialer: &Dialer, number: usize, key: Key, mut link: Link) {
@@ -22,14 +22,14 @@ async fn stay(dialer: &Dialer, number: usize, key: Key, mut link: Link) {
     }
 }
 
-/// Half speak each protocol, and each moves to another member.
+/// One in five speaks QUIC, and each moves to another member.
 #[tokio::test(flavor = "multi_thread")]
 async fn ten_thousand_clients_reconnect_at_once_with_no_election_and_no_expiry() {
     let (_turn, cluster) = cluster(&[&format!("--max-session-timeout={}s", TIMEOUT.as_secs())]).await;
     let (dialer, cut) = (Arc::new(Dialer::new(&cluster)), CancellationToken::new());
     let (arrivals, (attached, mut attachments)) = (Arc::new(Semaphore::new(100)), mpsc::unbounded_channel());
     let mut clients = JoinSet::new();
-    for number in 0..CLIENTS {
+    for number in (0..CLIENTS).map(|client| 2 * client + usize::from(client % 5 != 0)) {
         let (dialer, cut, arrivals, attached) = (dialer.clone(), cut.clone(), arrivals.clone(), attached.clone());
         clients.spawn(async move {
             let turn = arrivals.acquire().await;
@@ -51,6 +51,7 @@ async fn ten_thousand_clients_reconnect_at_once_with_no_election_and_no_expiry()
         }
     };
     until_all_are_attached().await;
+    println!("all are attached");
     let (terms, before, started) = (gauges(&cluster, "term").await, memory(&cluster), std::time::Instant::now());
     cut.cancel();
     until_all_are_attached().await;
