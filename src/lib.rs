@@ -10,6 +10,9 @@ pub mod embedded;
 mod host;
 mod migration;
 mod monitor;
+#[cfg(test)]
+#[path = "../sdk/src/mutation.rs"]
+mod mutation;
 mod ports;
 mod registry;
 pub mod security;

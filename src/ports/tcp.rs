@@ -10,8 +10,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::seldom::seldom;
+use crate::service::Census;
 
 const TLS_RECORD: u8 = 0x16;
+/// Pausing after this many lets heartbeats through a storm of clients.
+const ACCEPTS_PER_TURN: usize = 32;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// For storage, name look-ups and probes.
 const RESERVED_DESCRIPTORS: u64 = 256;
@@ -34,7 +37,7 @@ impl Capacity {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum WhenFull {
-    /// New connections stay in the listener's backlog.
+    /// New connections stay in the listener's backlog. Shortly before, those of an address that has many are closed.
     Wait,
     /// For short exchanges, where an old connection is an idle one and a new one must not be kept waiting.
     DropOldest,
@@ -58,7 +61,11 @@ pub(super) async fn accept<F>(
 {
     let (mut connections, mut has_warned) = (JoinSet::new(), false);
     let mut by_age = VecDeque::<AbortHandle>::new();
-    loop {
+    let census = Census::default();
+    for accepted in 1usize.. {
+        if accepted % ACCEPTS_PER_TURN == 0 {
+            super::rations::give_way().await;
+        }
         while connections.try_join_next().is_some() {}
         if connections.len() >= capacity {
             if !std::mem::replace(&mut has_warned, true) {
@@ -71,8 +78,16 @@ pub(super) async fn accept<F>(
         }
         match listener.accept().await {
             Ok((socket, from)) => {
+                let place = census.admit(capacity, from.ip());
+                if place.is_none() && when_full == WhenFull::Wait {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!(%from, "the {port} port is full for this address, near {capacity} connections");
+                    }
+                    continue;
+                }
                 let served = serve(socket, from);
                 let connection = connections.spawn(async move {
+                    let _place = place;
                     served.await.inspect_err(|error| tracing::debug!(port, %from, %error, "a connection ended"))
                 });
                 if when_full == WhenFull::DropOldest {

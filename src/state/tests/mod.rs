@@ -3,7 +3,9 @@
 mod access;
 mod backdating;
 mod backup;
+mod limits;
 mod multi;
+mod mutated;
 mod nodes;
 mod random;
 mod sessions;
@@ -40,7 +42,7 @@ pub(crate) fn caller(identities: &[Identity]) -> Caller {
 }
 
 fn holder(attachment: Attachment, identities: &[Identity]) -> Holder {
-    Holder { attachment, timeout_ms: 6000, caller: caller(identities) }
+    Holder { attachment, timeout_ms: 6000, caller: caller(identities), max_tree_size: usize::MAX }
 }
 
 #[derive(Clone)]
