@@ -37,9 +37,9 @@ const STREAMS_WHILE_DRAINING: u32 = 1024;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// Answering a handshake costs a signature. Pausing after this many lets heartbeats through a storm of clients.
-const HANDSHAKES_PER_TURN: usize = 8;
+const HANDSHAKES_PER_TURN: usize = 16;
 /// With a longer queue, a storm would have the member answer only handshakes that their clients have given up on.
-const MAX_WAITING_HANDSHAKES: usize = 256;
+const MAX_WAITING_HANDSHAKES: usize = 64;
 
 /// Enough for a hello and for requests about feeds. Only sessions need more.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
