@@ -15,7 +15,8 @@ use crate::support::{Cluster, Fields, PATIENCE, ZkClient, eventually};
 pub type Key = (SessionId, Password);
 
 pub struct Dialer {
-    endpoint: Endpoint,
+    /// A single socket could not keep up with thousands of handshakes.
+    endpoints: [Endpoint; 32],
     config: ClientConfig,
     /// Each member's native and ZooKeeper address.
     members: Vec<(String, String)>,
@@ -29,7 +30,9 @@ pub enum Link {
 impl Dialer {
     pub fn new(cluster: &Cluster) -> Self {
         Dialer {
-            endpoint: net::endpoint("127.0.0.1:0".parse().unwrap(), net::endpoint_config(), None).unwrap(),
+            endpoints: std::array::from_fn(|_| {
+                net::endpoint("127.0.0.1:0".parse().unwrap(), net::endpoint_config(), None).unwrap()
+            }),
             config: net::client_config(wire::ALPN, None, None).unwrap(),
             members: cluster.nodes.iter().map(|node| (node.port.address(), node.zk_port.address())).collect(),
         }
@@ -53,7 +56,8 @@ impl Dialer {
     }
 
     async fn attach_natively(&self, address: &str, resume: Option<Key>) -> Option<(Key, Link)> {
-        let connection = net::connect(&self.endpoint, self.config.clone(), address.parse().unwrap(), "localhost");
+        let endpoint = &self.endpoints[rand::random_range(0..self.endpoints.len())];
+        let connection = net::connect(endpoint, self.config.clone(), address.parse().unwrap(), "localhost");
         let connection = connection.await.ok()?;
         let resume = resume.map(|(session, password)| wire::Resume { session, password, next_write: 0 });
         let purpose = Purpose::Session { timeout_ms: PATIENCE.as_millis() as u32, resume };
