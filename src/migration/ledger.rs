@@ -16,9 +16,9 @@ use rollcall_sdk::model::{Acl, Create, NodeError, NodeKind, Operation, Path, Per
 use serde::{Deserialize, Serialize};
 
 use super::node::{Side, create, overwrite};
-use super::role::BRIDGES;
 use super::walk::BATCH_NODES;
 use super::{Error, Result, Sides};
+use crate::state::BRIDGES;
 
 const LOCK: &str = "running";
 

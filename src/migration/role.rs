@@ -1,14 +1,13 @@
 //! What a node means to Dubbo, which decides how it is bridged and when two copies are the same.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use rollcall_sdk::dubbo::{self, InstanceNode, Root, mirror};
 use rollcall_sdk::model::Path;
 
 use super::node::{Node, Pair};
-
-/// Holds the bookkeeping of bridges, on both sides.
-pub const BRIDGES: &str = "/rollcall-bridge";
+use crate::state::BRIDGES;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -48,6 +47,12 @@ pub fn applications(mapping: &Node) -> BTreeSet<&str> {
     dubbo::mapped_applications(&mapping.data).collect()
 }
 
+/// Other programs keep real data in nodes such as `/services/NAME`.
+fn is_filler(directory: &Node) -> bool {
+    let is_address = |text: &str| text.split('%').next().is_some_and(|address| address.parse::<IpAddr>().is_ok());
+    directory.data.is_empty() || str::from_utf8(&directory.data).is_ok_and(is_address)
+}
+
 impl Role {
     pub fn of(pair: &Pair, root: &Root) -> Role {
         let any = |test: fn(&Node) -> bool| pair.present().any(|(_, node)| test(node));
@@ -65,10 +70,11 @@ impl Role {
             _ if tops(root).iter().any(|top| pair.path == *top || pair.path.parent() == Some(top)) => Role::Directory,
             _ => Role::Foreign,
         };
-        match any(|node| node.is_ephemeral() || node.is_mirror()) {
-            true if persistent == Role::Url || is_instance => Role::Registration,
-            true => Role::Transient,
-            false => persistent,
+        match (any(Node::is_ephemeral), persistent == Role::Url || is_instance) {
+            (true, true) => Role::Registration,
+            (true, false) => Role::Transient,
+            (false, true) if any(Node::is_mirror) => Role::Registration,
+            (false, _) => persistent,
         }
     }
 
@@ -77,7 +83,8 @@ impl Role {
             mirror::era_of(&copy.data).is_some_and(|era| copy.data == mirror::mark(&original.data, era))
         };
         match self {
-            Role::Directory | Role::Url | Role::Transient => true,
+            Role::Url | Role::Transient => true,
+            Role::Directory => one.data == other.data || is_filler(one) && is_filler(other),
             Role::Mapping => applications(one) == applications(other),
             // An application may be registered on both sides, each time with a time stamp of its own.
             Role::Registration => !(one.is_mirror() || other.is_mirror()) || mirrors(one, other) || mirrors(other, one),

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Caller, Node, Tree};
 
+/// Holds the bookkeeping of bridges, by which they copy and delete rules.
+pub const BRIDGES: &str = "/rollcall-bridge";
+
 /// Stands for the identity that made a node: 64 bits of its SHA-256.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Maker(NonZeroU64);
@@ -60,7 +63,7 @@ pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed
     });
     let takes_providers_away = match deed {
         // A provider that moves here replaces its mirror, and nothing says by which identity it will come.
-        Deed::Delete if is_registration && node.is_mirror() && node.maker.is_none() => false,
+        Deed::Delete if is_registration && node.is_mirror() => false,
         _ if is_registration => true,
         // Dubbo never makes these again, and they belong to everybody.
         Deed::SetAcl | Deed::Delete if is_structure(path) => return Err(NodeError::OperatorsOnly),
@@ -79,6 +82,7 @@ pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed
 /// Besides the rules that the SDK knows, Dubbo reads scripts, mesh and migration rules and properties from there.
 fn steers_calls(path: &Path) -> bool {
     match path.splitn(6, '/').skip(2).collect::<Vec<_>>()[..] {
+        _ if path.strip_prefix(BRIDGES).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) => true,
         ["config", "dubbo" | "DUBBO_SERVICEDISCOVERY_MIGRATION", _] | ["config", _, "dubbo.properties"] => true,
         // Other programs have directories of these names too.
         [_, "configurators" | "routers", name] => is_url(name) && rules::is_rule(path),
@@ -114,6 +118,11 @@ fn is_structure(path: &Path) -> bool {
 fn is_revision(path: &Path, node: &Node) -> bool {
     matches!(path.splitn(6, '/').skip(2).collect::<Vec<_>>()[..], ["metadata", _, _])
         && node.data().is_some_and(|data| Export::of_revision(data).is_ok())
+}
+
+/// A child would keep the mirror from being replaced or removed.
+pub(super) fn is_mirrored_registration(path: &Path, node: &Node) -> bool {
+    node.is_mirror() && (path.parent().and_then(dubbo::parse_directory).is_some() || is_instance(path, node))
 }
 
 fn is_instance(path: &Path, node: &Node) -> bool {

@@ -26,6 +26,7 @@ use rollcall_sdk::wire::{Happening, Measure, Order, Target, Token, TokenHash};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
+pub use confinement::BRIDGES;
 pub use governance::{Ordered, address_of};
 pub use history::{Actor, History, Label, Record, Shelf};
 pub use level::{Level, Release};

@@ -84,9 +84,9 @@ impl Node {
         if let Lifetime::Ephemeral(owner) = self.lifetime { Some(owner) } else { None }
     }
 
-    /// Whether it stands for a registration on ZooKeeper.
+    /// Whether it stands for a registration on ZooKeeper. An ordinary client of a secured server cannot make one.
     pub fn is_mirror(&self) -> bool {
-        self.owner().is_none() && self.data.as_deref().is_some_and(mirror::is_mirror)
+        self.owner().is_none() && self.maker.is_none() && self.data.as_deref().is_some_and(mirror::is_mirror)
     }
 
     /// When it is to be removed if nothing changes.

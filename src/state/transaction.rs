@@ -6,7 +6,7 @@ use rollcall_sdk::model::{
     WriteResult, Zxid,
 };
 
-use super::confinement::{Deed, check_backdating, check_change, check_creation};
+use super::confinement::{Deed, check_backdating, check_change, check_creation, is_mirrored_registration};
 use super::node::Lifetime;
 use super::tree::{BUILT_IN, QUOTAS, size_of_node};
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
@@ -129,8 +129,9 @@ impl Transaction<'_> {
             return Err(NodeError::NoQuotas);
         }
         let parent = self.permitted(parent_path, Permissions::CREATE)?;
-        let (sequence, under_ephemeral) =
-            (create.sequential.then_some(parent.children_created), parent.owner().is_some());
+        let sequence = create.sequential.then_some(parent.children_created);
+        let under_ephemeral =
+            parent.owner().is_some() || parent.is_mirror() && is_mirrored_registration(&parent_path.into(), parent);
         let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
         let maker = check_creation(self.caller, valid(&path)?, create.kind)?;
         let replaced = self.tree.get(&path);

@@ -117,6 +117,24 @@ async fn an_import_can_be_repeated_and_overwrites_only_when_asked() {
 }
 
 #[tokio::test]
+async fn overwriting_fills_a_locked_directory_and_misses_no_data() {
+    let both @ Both { theirs, ours, .. } = &Both::start().await;
+    for (client, data) in [(theirs, "new"), (ours, "old")] {
+        put(client, "/locked", data).await;
+        put(client, "/services/other", data).await;
+    }
+    put(theirs, "/locked/child", "").await;
+    theirs.create("/marked").data(mirror::mark(b"{}", Era(1))).await.unwrap();
+    theirs.set_acl("/locked", [Acl::anyone(Permissions::READ)]).await.unwrap();
+    assert!(both.import(&["--diff"], 1).await.contains("/services/other: the data differs"));
+    both.import(&["--overwrite"], 0).await;
+    assert!(holds(ours, "/locked/child", "").await && holds(ours, "/services/other", "new").await);
+    assert!(ours.exists("/marked").await.unwrap().is_some(), "only a registration can be a mirror");
+    assert_eq!(ours.acl("/locked").await.unwrap().0, [Acl::anyone(Permissions::READ)]);
+    both.import(&["--diff"], 0).await;
+}
+
+#[tokio::test]
 async fn nodes_that_come_and_go_or_are_large_do_not_disturb_an_import() {
     let both @ Both { theirs, ours, .. } = &Both::start().await;
     for number in 0..20 {
@@ -172,7 +190,13 @@ async fn providers_are_mirrored_both_ways_and_outlast_the_bridge() {
     until_gone(theirs, &stock_node(1)).await;
     assert!(both.import(&["--diff"], 1).await.contains("a mirror on Rollcall has no original"));
     let _moved = provide(ours, 3).await;
-    let bridge = both.follow(&[]).await;
+    let bridge = both.follow(&["--hold", "1h"]).await;
+    both.outwait_linger().await;
+    assert!(is_mirror(ours, &stock_node(1)).await, "an earlier run may have been holding it");
+    let child = ours.create(format!("{}/child", stock_node(1)));
+    assert_eq!(refusal(child).await, NodeError::NoChildrenForEphemerals);
+    stop(bridge).await;
+    let bridge = both.follow(&["--hold", "1s"]).await;
     until_gone(ours, &stock_node(1)).await;
     assert!(ours.get(stock_node(3)).await.unwrap().1.ephemeral_owner.is_some());
     stop(bridge).await;
@@ -349,6 +373,7 @@ async fn a_client_of_a_secured_server_replaces_its_mirror_but_cannot_import() {
     }
     let _provider = provide(&client, 1).await;
     client.delete(instance).await.unwrap();
+    assert_eq!(refusal(client.create("/rollcall-bridge")).await, NodeError::OperatorsOnly);
 
     let backdate = Operation::Backdate { path: "/dubbo".into(), past: Past { version: 7, ..Past::default() } };
     assert_eq!(refusal(client.multi().then(backdate.clone())).await, NodeError::OperatorsOnly);

@@ -49,7 +49,7 @@ impl Planner<'_> {
         }
         pair.check_readable()?;
         let Some(theirs) = pair.on(Side::ZooKeeper) else { return nothing(Verdict::Passed) };
-        if theirs.is_ephemeral() || theirs.is_mirror() {
+        if theirs.is_ephemeral() || theirs.is_mirror() && Role::of(pair, &self.sides.root) == Role::Registration {
             return nothing(Verdict::Transient);
         }
         let (acl, past) = (theirs.acl_for(Side::Rollcall)?, theirs.past());
@@ -73,17 +73,23 @@ impl Planner<'_> {
         };
         let (sets_data, sets_acl) = self.differences(pair, theirs, ours, is_keyed)?;
         let mut operations = Vec::from_iter(sets_data.then(|| ours.set(path, theirs.data.clone())));
-        let version = Some(ours.stat.aversion);
+        let needs_key = sets_acl && has_children && !self.may_fill(&acl);
         if sets_acl {
-            // Last, since the new ACL may shut the import out.
-            closing.push(Operation::SetAcl { path: path.clone(), acl, version });
-            opening.aversion = past.aversion.wrapping_sub(1);
+            opening.aversion = past.aversion.wrapping_sub(1 + i32::from(needs_key));
         }
         let now = ours.past();
         opening.sequence = if has_children { 0 } else { past.sequence };
         let is_behind =
             now.version < opening.version || now.aversion < opening.aversion || now.sequence < opening.sequence;
         operations.extend((sets_data || is_behind).then(|| backdate(opening)));
+        // In the same write as the data, which must never stand under the old ACL.
+        let set_acl = |acl| Operation::SetAcl { path: path.clone(), acl, version: None };
+        if needs_key {
+            operations.push(set_acl(with_key));
+            closing.push(set_acl(acl));
+        } else if sets_acl {
+            operations.push(set_acl(acl));
+        }
         Ok(Plan {
             verdict: if sets_data || sets_acl { Verdict::Overwritten } else { Verdict::Same },
             operations,

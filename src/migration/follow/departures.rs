@@ -69,11 +69,22 @@ pub struct Departures<'a> {
     orphaned: AHashMap<Path, Instant>,
     /// The addresses of the providers that have lately vanished from each side.
     vanished: [AHashMap<String, Instant>; 2],
+    /// An earlier run may have been holding the mirrors that were orphans by then.
+    first_sweep: Option<Instant>,
 }
 
 impl<'a> Departures<'a> {
     pub fn new(holds: &'a mut Holds) -> Self {
-        Departures { holds, orphaned: AHashMap::new(), vanished: Default::default() }
+        Departures { holds, orphaned: AHashMap::new(), vanished: Default::default(), first_sweep: None }
+    }
+
+    pub fn note_first_sweep(&mut self) {
+        self.first_sweep = Some(Instant::now());
+    }
+
+    fn holds_inherited(&self, path: &Path) -> bool {
+        let is_inherited = |since: &Instant| self.first_sweep.is_none_or(|swept| *since <= swept);
+        self.orphaned.get(path).is_some_and(|since| is_inherited(since) && since.elapsed() < self.holds.length)
     }
 
     pub fn note(&mut self, path: &Path, is_orphan: bool) {
@@ -116,7 +127,7 @@ impl<'a> Departures<'a> {
             // It has moved or restarted, and is listed under its new name.
             path if seat(path).is_some_and(|seat| seats.contains(&seat)) => Fate::Goes,
             _ if orphan.is_stranded => Fate::Stranded,
-            _ if self.holds.covers(orphan.side.other()) => Fate::Waits,
+            path if self.holds.covers(orphan.side.other()) || self.holds_inherited(path) => Fate::Waits,
             _ => Fate::Goes,
         };
         orphans.iter().map(fate).collect()

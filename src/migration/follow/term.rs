@@ -53,6 +53,7 @@ impl<'a, R: Reporter> Term<'a, R> {
             }
         }
         self.sweep().await?;
+        self.departures.note_first_sweep();
         self.reporter.news(&format!("following {} on both sides", self.sides.root));
         let (mut ticks, mut swept, mut beaten) = (interval(TICK), Instant::now(), Instant::now());
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);

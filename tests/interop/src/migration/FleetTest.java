@@ -99,7 +99,7 @@ class FleetTest extends Registries {
         startProvider(port, target).awaitLine("the export", 0, line -> line.startsWith("serving"));
         assertNotEquals(0, observer.checkExists().forPath(instance).getEphemeralOwner());
         awaitRounds(without(port), without(port));
-        bridge = start("import", source(), "--follow");
+        bridge = start("import", source(), "--follow", "--hold", "5s");
         enable(port);
     }
 
