@@ -2,7 +2,7 @@
 
 use rollcall_sdk::model::Path;
 
-use super::node::{Pair, Side};
+use super::node::{Node, Pair, Side};
 use super::role::Role;
 use super::{Error, Reporter, Result, Sides, walk};
 
@@ -26,11 +26,12 @@ fn difference(pair: &Pair, role: Role) -> Option<String> {
     if let Err(error) = pair.check_readable() {
         return Some(error.to_string());
     }
-    if role == Role::Transient && pair.present().all(|(_, node)| node.is_ephemeral() || node.is_mirror()) {
+    let is_mirror = |node: &Node| role == Role::Registration && node.is_mirror();
+    if role == Role::Transient && pair.present().all(|(_, node)| node.is_ephemeral()) {
         return None;
     }
     if let Some((side, node)) = pair.lone() {
-        return Some(match (node.is_mirror(), node.is_ephemeral()) {
+        return Some(match (is_mirror(node), node.is_ephemeral()) {
             (true, _) => format!("a mirror on {side} has no original"),
             (_, true) => format!("registered only on {side}"),
             _ => format!("only on {side}"),
@@ -41,7 +42,7 @@ fn difference(pair: &Pair, role: Role) -> Option<String> {
     let is_behind = role == Role::Foreign && pair.path != "/".into() && ours.past().sequence < theirs.past().sequence;
     let differences = [
         (role == Role::Transient, "it is ephemeral on only one side"),
-        (theirs.is_mirror() && ours.is_mirror(), "both are mirrors"),
+        (is_mirror(theirs) && is_mirror(ours), "both are mirrors"),
         (!role.has_same_data(theirs, ours), "the data differs"),
         (!theirs.has_acl(&ours.acl), "the ACL differs"),
         (is_behind, "Rollcall's sequence counter is behind"),

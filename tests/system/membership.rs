@@ -122,6 +122,6 @@ async fn a_start_that_was_refused_does_not_tie_the_directory_to_its_id() {
     let node = &mut cluster.nodes[0];
     assert!(node.start().failure().await.contains("certificates"));
     (node.process, node.arguments) = (None, vec!["--id=2".into()]);
-    cluster.start_all().await;
-    assert_eq!(rollcall_sdk::cluster_status(cluster.config()).await.unwrap().members[0].id, 2);
+    node.start().says("serving").await;
+    assert_eq!(cluster_status(cluster.config()).await.unwrap().members[0].id, 2);
 }
