@@ -17,6 +17,7 @@ mod embedded;
 mod failover;
 mod feeds;
 mod grpc;
+mod guarantees_page;
 mod health;
 mod history;
 mod http_access;

@@ -1,0 +1,17 @@
+//! Keeps `docs/guarantees.md` from citing a test that has been renamed or removed.
+
+use std::process::Command;
+
+#[test]
+fn every_promise_names_tests_that_exist() {
+    let listing = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap().stdout;
+    let listing = String::from_utf8(listing).unwrap();
+    let promises: Vec<_> = include_str!("../../docs/guarantees.md")
+        .lines()
+        .filter_map(|line| line.strip_suffix("` |")?.rsplit_once("| `"))
+        .collect();
+    assert!(!promises.is_empty());
+    for name in promises.into_iter().flat_map(|(_, tests)| tests.split("`, `")) {
+        assert!(listing.contains(&format!("::{name}: test")), "there is no test {name}");
+    }
+}
