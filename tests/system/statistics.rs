@@ -59,6 +59,23 @@ async fn reporting(cluster: &Cluster, member: usize, interval: Duration) -> Regi
 }
 
 #[tokio::test]
+async fn an_observer_passes_on_its_clients_calls_and_shows_those_of_the_voters() {
+    let (voter, mut cluster) = start(2).await;
+    let observer = cluster.grow(true, &[]).await;
+    let monitors = [voter, Http::to(&cluster.nodes[observer])];
+    let _provider = provide_stock(&cluster.registry().await, 1).await;
+    for (member, calls) in [(0, 1), (observer, 2)] {
+        let registry = reporting(&cluster, member, Duration::from_millis(50)).await;
+        let stock = consume_stock(&registry).await;
+        until_fresh_with(&stock, &[1]).await;
+        stock.pick().unwrap().finish(false);
+        for http in &monitors {
+            assert_eq!(totals(http, calls).await, [calls, calls]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn calls_reported_to_any_member_show_on_another_and_outlive_the_first() {
     let (http, mut cluster) = start(3).await;
     let (often, at_close) =
