@@ -55,7 +55,7 @@ pub(super) fn check_change(caller: &Caller, path: &Path, tree: &Tree, deed: Deed
     if steers_calls(path) {
         return Err(NodeError::OperatorsOnly);
     }
-    let is_registration = path.parent().and_then(dubbo::parse_directory).is_some() || is_instance(path, node);
+    let is_registration = is_registration(path, node);
     // Any program may call a node `mapping`, but only a registry has the service beside it, or the default root.
     let is_mapping = Root::of(path).is_some_and(|(root, rest)| {
         rest.strip_prefix("mapping/")
@@ -120,9 +120,8 @@ fn is_revision(path: &Path, node: &Node) -> bool {
         && node.data().is_some_and(|data| Export::of_revision(data).is_ok())
 }
 
-/// A child would keep the mirror from being replaced or removed.
-pub(super) fn is_mirrored_registration(path: &Path, node: &Node) -> bool {
-    node.is_mirror() && (path.parent().and_then(dubbo::parse_directory).is_some() || is_instance(path, node))
+pub(super) fn is_registration(path: &Path, node: &Node) -> bool {
+    path.parent().and_then(dubbo::parse_directory).is_some() || is_instance(path, node)
 }
 
 fn is_instance(path: &Path, node: &Node) -> bool {

@@ -6,7 +6,7 @@ use rollcall_sdk::model::{
     WriteResult, Zxid,
 };
 
-use super::confinement::{Deed, check_backdating, check_change, check_creation, is_mirrored_registration};
+use super::confinement::{Deed, check_backdating, check_change, check_creation, is_registration};
 use super::node::Lifetime;
 use super::tree::{BUILT_IN, QUOTAS, size_of_node};
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
@@ -130,8 +130,9 @@ impl Transaction<'_> {
         }
         let parent = self.permitted(parent_path, Permissions::CREATE)?;
         let sequence = create.sequential.then_some(parent.children_created);
+        // A child would keep a mirror from being replaced or removed.
         let under_ephemeral =
-            parent.owner().is_some() || parent.is_mirror() && is_mirrored_registration(&parent_path.into(), parent);
+            parent.owner().is_some() || parent.is_mirror() && is_registration(&parent_path.into(), parent);
         let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
         let maker = check_creation(self.caller, valid(&path)?, create.kind)?;
         let replaced = self.tree.get(&path);
