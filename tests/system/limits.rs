@@ -134,7 +134,7 @@ async fn strangers_get_sessions_only_so_fast_and_keep_no_user_out() {
 #[cfg(target_os = "linux")]
 async fn one_address_cannot_take_every_connection() {
     let mut cluster = Cluster::plan(1, &[]);
-    cluster.nodes[0].start_with_open_files(400);
+    cluster.nodes[0].start_with_ulimit("-n 400");
     let (_client, node) = (cluster.client().await, &cluster.nodes[0]);
     let mut held = Vec::new();
     while let Some(zk) = ZkClient::over(zk_socket(node).await, 0, &[0; 16]).await {

@@ -86,9 +86,18 @@ async fn a_member_without_a_quorum_is_alive_but_does_not_serve() {
 }
 
 #[tokio::test]
+async fn a_server_raises_its_limit_on_open_files() {
+    let mut cluster = Cluster::plan(1, &[]);
+    cluster.nodes[0].start_with_ulimit("-S -n 100");
+    cluster.until_serving(0).await;
+    let metrics = word(&cluster.nodes[0], "mntr").await;
+    assert!(pairs(&metrics, "\t")["zk_max_file_descriptor_count"].parse::<u64>().unwrap() > 100, "{metrics}");
+}
+
+#[tokio::test]
 async fn idle_connections_cannot_take_the_descriptors_that_storage_needs() {
     let mut cluster = Cluster::plan(1, &["--snapshot-after=64KiB"]);
-    cluster.nodes[0].start_with_open_files(100);
+    cluster.nodes[0].start_with_ulimit("-n 100");
     let (client, node) = (cluster.client().await, &cluster.nodes[0]);
 
     let mut idle = Vec::new();

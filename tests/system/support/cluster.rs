@@ -54,9 +54,9 @@ impl Node {
         self.process.insert(Process::spawn(self.command()))
     }
 
-    pub fn start_with_open_files(&mut self, limit: usize) {
+    pub fn start_with_ulimit(&mut self, flags: &str) {
         let (serve, mut limited) = (self.command(), Command::new("sh"));
-        limited.args(["-c", &format!(r#"ulimit -n {limit} && exec "$@""#), "sh"]);
+        limited.args(["-c", &format!(r#"ulimit {flags} && exec "$@""#), "sh"]);
         limited.arg(serve.get_program()).args(serve.get_args());
         limited.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
         self.process = Some(Process::spawn(limited));
