@@ -26,6 +26,15 @@ mod text;
 
 pub use server::{Server, ServerError};
 
+/// The layers below the ports, for `tests/simulation`. They may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, Replica, Setup, Stream};
+    pub use crate::registry::{FeedStream, Registry};
+    pub use crate::service::{Application, Limits, Member, Numbering, Observer, Output, Profile, Request, SharedCore};
+    pub use crate::state::{Caller, Change, ChangeKind, Command, Release, State};
+}
+
 /// Compiles the examples in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]

@@ -44,7 +44,7 @@ pub use error::ConsensusError;
 pub use identity::Identity;
 pub use machine::Replica;
 pub use membership::Membership;
-pub use network::Network;
+pub use network::{Network, Stream};
 pub use quic::{PEER_ALPN, QuicNetwork};
 pub use start::Setup;
 pub use survey::{Survey, survey};
@@ -52,7 +52,6 @@ pub use types::{LogIndex, MemberId, Term};
 
 use futures_util::StreamExt;
 use greeting::{PeerError, Purpose};
-use network::Stream;
 use peers::Peers;
 use types::{Raft, Stamped};
 

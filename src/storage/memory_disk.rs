@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, IoSlice};
+use std::ops::Range;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
@@ -46,6 +47,8 @@ struct Faults {
 struct Contents {
     written: Vec<u8>,
     synced: Vec<u8>,
+    /// Where the two may differ, apart from their lengths.
+    dirty: Vec<Range<usize>>,
 }
 
 impl Contents {
@@ -56,8 +59,9 @@ impl Contents {
             let versions = [&self.synced, &self.written];
             let mut left = versions[random.below(2) as usize].clone();
             for (number, sector) in left.chunks_mut(32).enumerate() {
-                let version = versions[random.below(2) as usize].iter().skip(32 * number);
-                sector.iter_mut().zip(version).for_each(|(byte, kept)| *byte = *kept);
+                let kept = versions[random.below(2) as usize].get(32 * number..).unwrap_or_default();
+                let length = kept.len().min(sector.len());
+                sector[..length].copy_from_slice(&kept[..length]);
             }
             return left;
         };
@@ -93,7 +97,7 @@ impl MemoryDisk {
     fn holding(files: impl Iterator<Item = (String, Vec<u8>)>) -> Arc<Self> {
         let disk = Self::new();
         for (name, written) in files {
-            let contents = Arc::new(Mutex::new(Contents { synced: written.clone(), written }));
+            let contents = Arc::new(Mutex::new(Contents { synced: written.clone(), written, dirty: Vec::new() }));
             disk.files.lock().insert(name, MemoryFile { contents, faults: disk.faults.clone() });
         }
         disk.sync_directory().unwrap();
@@ -108,7 +112,12 @@ impl MemoryDisk {
 
     /// What a power cut might leave. Each unsynced change of a name is kept or lost on its own.
     pub fn crash(&self, random: &mut Random) -> Arc<Self> {
-        self.jobs.lock().clear();
+        self.drop_jobs();
+        self.after_power_cut(random)
+    }
+
+    /// The same, while this disk goes on.
+    pub fn after_power_cut(&self, random: &mut Random) -> Arc<Self> {
         let views = [self.files.lock().clone(), self.synced_files.lock().clone()];
         let names: std::collections::BTreeSet<_> = views.iter().flat_map(BTreeMap::keys).collect();
         Self::holding(names.into_iter().filter_map(|name| {
@@ -119,8 +128,14 @@ impl MemoryDisk {
 
     /// What killing the process leaves: all that was written, and no more of it durable than before.
     pub fn kill_process(&self) {
-        self.jobs.lock().clear();
+        self.drop_jobs();
         self.faults.lock().failing_change = None;
+    }
+
+    /// Dropping one may queue another.
+    fn drop_jobs(&self) {
+        let next = || self.jobs.lock().pop_front();
+        while next().is_some() {}
     }
 
     /// Makes one write, sync or change of a name fail, after this many have succeeded.
@@ -140,7 +155,14 @@ impl MemoryDisk {
 
     /// Runs the oldest background job, if there is one.
     pub fn run_job(&self) -> bool {
-        let job = self.jobs.lock().pop_front();
+        self.run_job_at(0)
+    }
+
+    /// Runs the job at this place in the queue, or else the newest.
+    pub fn run_job_at(&self, place: usize) -> bool {
+        let mut jobs = self.jobs.lock();
+        let job = jobs.remove(place).or_else(|| jobs.pop_back());
+        drop(jobs);
         job.map(|job| job()).is_some()
     }
 
@@ -159,6 +181,12 @@ impl MemoryDisk {
             job();
         }
     }
+}
+
+fn overwrite(file: &mut Vec<u8>, start: usize, data: &[u8]) {
+    let (inside, beyond) = data.split_at(data.len().min(file.len() - start));
+    file[start..start + inside.len()].copy_from_slice(inside);
+    file.extend_from_slice(beyond);
 }
 
 fn count_change(faults: &Mutex<Faults>) -> io::Result<()> {
@@ -230,8 +258,9 @@ impl DiskFile for MemoryFile {
         let outcome = count_change(&self.faults);
         let data = parts.iter().map(|part| &part[..]).collect::<Vec<_>>().concat();
         let written = if outcome.is_ok() { data.len() } else { data.len() / 2 };
-        let (contents, start) = (&mut self.contents.lock().written, offset as usize);
-        contents.splice(start..contents.len().min(start + written), data[..written].iter().copied());
+        let (mut contents, place) = (self.contents.lock(), offset as usize..offset as usize + written);
+        overwrite(&mut contents.written, place.start, &data[..written]);
+        contents.dirty.push(place);
         outcome
     }
 
@@ -243,8 +272,11 @@ impl DiskFile for MemoryFile {
 
     fn sync(&self) -> io::Result<()> {
         count_change(&self.faults)?;
-        let mut contents = self.contents.lock();
-        contents.synced = contents.written.clone();
+        let Contents { written, synced, dirty } = &mut *self.contents.lock();
+        synced.truncate(written.len());
+        for place in dirty.drain(..).filter(|place| place.start < written.len()) {
+            overwrite(synced, place.start, &written[place.start..place.end.min(written.len())]);
+        }
         Ok(())
     }
 }
