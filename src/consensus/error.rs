@@ -38,6 +38,11 @@ pub enum ConsensusError {
         directory.display()
     )]
     Removed { directory: PathBuf, cluster: ClusterId, member: MemberId, address: String },
+    #[error(
+        "the leader has lost writes that this member has applied; to rejoin, run `rollcall cluster remove {member}`, \
+         empty the data directory, start this server with --join, and add it again"
+    )]
+    Contradicted { member: MemberId },
     #[error("this release applies commands up to level {own}, and the cluster is at level {needed}; run a later one")]
     TooOld { own: Level, needed: Level },
     #[error("the data directory {} is incomplete or mixed up: {problem}; restore all of it from one copy", directory.display())]

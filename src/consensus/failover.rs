@@ -37,7 +37,7 @@ pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Durat
             drop(raft.handle_transfer_leader(TransferLeaderRequest::new(vote, leader, None)).await?);
             let rank = peers.membership().voters().range(..peers.own).filter(|voter| **voter != leader).count();
             tokio::time::sleep(step * rank as u32).await;
-            if raft.metrics().borrow_watched().vote == vote {
+            if raft.metrics().borrow_watched().vote == vote && raft.runtime_config().is_elect_enabled() {
                 raft.trigger().elect(true).await?;
             }
         }

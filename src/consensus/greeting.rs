@@ -46,6 +46,8 @@ pub(super) enum Purpose {
     Restate(Seat),
     /// The leader takes the next step of an operator's change.
     Change(Attempt),
+    /// Answered with how far the log reaches, for a member that doubts its own.
+    Reach,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,6 +84,8 @@ pub enum PeerRefusal {
     OtherDisk,
     #[error("it does not count this one as a member")]
     NotAMember,
+    #[error("it has lost the end of its log, and cannot judge a candidate yet")]
+    InDoubt,
     #[error("it failed: {0}")]
     Failed(String),
 }

@@ -14,7 +14,7 @@ use super::greeting::{Greeting, PEER_VERSION, PeerError, PeerRefusal, Purpose};
 use super::network::{Network, Stream};
 use super::peers::Peers;
 use super::types::{Snapshot, Types, Vote};
-use super::{Consensus, Question};
+use super::{Consensus, Question, Term};
 use crate::storage::{self, Disk, Snapshots};
 
 /// What there is to serve once Raft runs.
@@ -48,10 +48,17 @@ async fn serve_stream(mut stream: Stream, peers: &Peers, running: Option<&Runnin
         (Ok(running), _) => running,
         (Err(refusal), _) => return refuse(&mut stream, refusal).await,
     };
-    let raft = &running.consensus.raft;
+    let Consensus { raft, doubt, .. } = &*running.consensus;
     match greeting.purpose {
         Purpose::Introduce => Ok(()),
         Purpose::Append => running.append(stream).await,
+        Purpose::Vote(request) | Purpose::PreVote(request) if !doubt.lets_vote_for(request.last_log_id) => {
+            refuse(&mut stream, PeerRefusal::InDoubt).await
+        }
+        Purpose::TransferLeader(request) if *request.to_node_id() == peers.own && doubt.lasts() => {
+            refuse(&mut stream, PeerRefusal::InDoubt).await
+        }
+        Purpose::Reach => answer(&mut stream, running.consensus.reach().await?).await,
         Purpose::Vote(request) => answer(&mut stream, raft.vote(request).await.map_err(PeerError::failed)?).await,
         Purpose::PreVote(request) => {
             answer(&mut stream, raft.pre_vote(request).await.map_err(PeerError::failed)?).await
@@ -87,10 +94,25 @@ async fn refuse(stream: &mut Stream, refusal: PeerRefusal) -> Result<(), PeerErr
     Ok(wire::send(&mut stream.writer, &Err::<(), _>(refusal)).await?)
 }
 
+impl Consensus {
+    /// Whether a later leader has another entry where this member has applied one. That takes the loss of a write by
+    /// every voter that had it, and Raft would not notice: it takes all that is committed to match.
+    fn is_contradicted_by(&self, request: &AppendEntriesRequest<Types>) -> bool {
+        let (Some(term), Some(applied)) = (*self.term.borrow(), *self.applied.borrow()) else { return false };
+        let ids = request.prev_log_id.iter().chain(request.entries.iter().map(|entry| &entry.log_id));
+        ids.take_while(|id| id.index <= applied.0).any(|id| Term::from_raft(&id.leader_id) > term)
+    }
+}
+
 impl Running {
     async fn append(&self, Stream { reader, mut writer }: Stream) -> Result<(), PeerError> {
-        let requests = stream::unfold(reader, |mut reader| async {
-            Some((reader.next::<AppendEntriesRequest<Types>>().await.ok()?, reader))
+        let requests = stream::unfold((reader, self.consensus.clone()), |(mut reader, consensus)| async {
+            let request = reader.next::<AppendEntriesRequest<Types>>().await.ok()?;
+            if consensus.is_contradicted_by(&request) {
+                consensus.contradicted.notify_one();
+                return None;
+            }
+            Some((request, (reader, consensus)))
         });
         let mut results = std::pin::pin!(self.consensus.raft.stream_append(requests));
         while let Some(result) = results.next().await {

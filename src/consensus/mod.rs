@@ -3,6 +3,7 @@
 mod changes;
 mod claims;
 mod compaction;
+mod doubt;
 mod error;
 mod failover;
 mod founding;
@@ -37,7 +38,7 @@ use openraft::raft::WriteOption;
 use openraft::{ReadPolicy, ServerState};
 use rollcall_sdk::model::ClusterId;
 use rollcall_sdk::{MemberRole, wire};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 pub use changes::Changing;
 pub use error::ConsensusError;
@@ -83,6 +84,8 @@ pub struct Consensus {
     raft: Raft,
     peers: Arc<Peers>,
     log: crate::storage::Log,
+    doubt: doubt::Doubt,
+    contradicted: Notify,
     clock: WallClock,
     term: watch::Receiver<Option<Term>>,
     applied: watch::Receiver<Option<LogIndex>>,

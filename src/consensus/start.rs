@@ -7,6 +7,7 @@ use openraft::SnapshotPolicy;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::doubt::{self, Doubt};
 use super::identity::Roster;
 use super::inbound::{self, Running};
 use super::log_store::{self, LogStore};
@@ -86,7 +87,9 @@ impl Consensus {
         let (term, applied, level) = (machine.term.subscribe(), machine.applied.subscribe(), machine.level.clone());
         let (snapshots, snapshot_due) = (machine.snapshots.clone(), machine.snapshot_due.clone());
         let outbound = Outbound { peers: peers.clone(), disk: disk.clone() };
-        let raft = Raft::new(peers.own, config(heartbeat)?, outbound, LogStore(log.clone()), machine).await;
+        let doubt = Doubt::of(&log);
+        let config = config(heartbeat, !doubt.lasts())?;
+        let raft = Raft::new(peers.own, config, outbound, LogStore(log.clone()), machine).await;
         standing::check_level(&peers, &peers.applied.borrow())?;
         let raft = raft.map_err(ConsensusError::stopped)?;
         peers.metrics.get_or_init(|| raft.metrics());
@@ -98,6 +101,8 @@ impl Consensus {
             raft: raft.clone(),
             peers: peers.clone(),
             log,
+            doubt,
+            contradicted: Default::default(),
             clock,
             term,
             applied,
@@ -116,10 +121,12 @@ impl Consensus {
             };
             tokio::select! {
                 failure = watched.failure() => Err(failure),
+                () = watched.contradicted.notified() => Err(ConsensusError::Contradicted { member: watched.id() }),
                 () = log_store::keep_commit_mark(watched.log.clone()) => Ok(()),
                 _ = chores => Err(watched.failure().await),
             }
         });
+        tasks.spawn(doubt::resolve(consensus.clone()));
         let among_own = is_new || standing::ask_around(&identity, &peers, Asking::UntilMajority).await?;
         let kept = consensus.clone();
         tasks.spawn(async move { standing::keep(&kept, identity, among_own, on_trial).await });
@@ -152,12 +159,14 @@ async fn seat_founders(raft: &Raft, identity: &mut Identity, roster: &Roster) ->
     reported.await.map(drop).map_err(ConsensusError::stopped)
 }
 
-fn config(heartbeat: Duration) -> Result<Arc<openraft::Config>, ConsensusError> {
+fn config(heartbeat: Duration, may_stand: bool) -> Result<Arc<openraft::Config>, ConsensusError> {
     let beat = heartbeat.as_millis() as u64;
     let config = openraft::Config {
         heartbeat_interval: beat,
         election_timeout_min: beat * 3,
         election_timeout_max: beat * 6,
+        enable_elect: may_stand,
+        enable_leader_restore: Some(may_stand),
         enable_pre_vote: Some(true),
         // A leader that can be heard but cannot hear must fall silent, or nobody would ever replace it.
         quorum_loss_probe_interval: Some(beat * 14),

@@ -39,7 +39,7 @@ pub async fn survey(disk: Arc<dyn Disk>, replica: Arc<dyn Replica>) -> Result<Op
     let Some(record) = Record::read(&*disk)? else { return Ok(None) };
     let damaged = |problem: String| StorageError::Damaged { path: disk.path().into(), problem };
     let unreadable = |error: std::io::Error| damaged(format!("its log cannot be replayed ({error})"));
-    let log = Log::open(disk.clone())?;
+    let log = Log::examine(disk.clone())?;
     let mut store = LogStore(log.clone());
     let (membership, level) = (watch::Sender::default(), Release::THIS.level);
     let mut machine = Machine::open(disk.clone(), replica, u64::MAX, membership.clone(), level)?;

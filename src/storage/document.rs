@@ -1,7 +1,5 @@
 //! Small values that are replaced as a whole.
 
-use std::io;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -10,10 +8,7 @@ use super::format::{self, FileKind};
 use super::{Disk, StorageError};
 
 pub fn read_document<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<Option<T>, StorageError> {
-    let file = match NamedFile::open(disk, name) {
-        Err(StorageError::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened?,
-    };
+    let Some(file) = NamedFile::open_if_present(disk, name)? else { return Ok(None) };
     let (value, cursor) = format::read_value(&file, FileKind::DOCUMENT)?;
     cursor.expect_end(&file)?;
     // The writer may have been killed before its rename was durable.

@@ -23,6 +23,13 @@ impl NamedFile {
         Ok(Self { path: Mutex::new(disk.path().join(name)), handle })
     }
 
+    pub fn open_if_present(disk: &dyn Disk, name: &str) -> Result<Option<Self>, StorageError> {
+        match Self::open(disk, name) {
+            Err(StorageError::Io { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
     pub fn path(&self) -> PathBuf {
         self.path.lock().clone()
     }

@@ -41,7 +41,7 @@ impl BlockCursor {
     const FIRST: Self = Self { offset: PREAMBLE_BYTES as u64, checksum: 0 };
 
     pub fn write_preamble(file: &NamedFile, kind: FileKind) -> Result<Self, StorageError> {
-        file.append(&mut [IoSlice::new(kind.magic), IoSlice::new(&FORMAT_VERSION.to_le_bytes())])?;
+        file.write_at(0, &mut [IoSlice::new(kind.magic), IoSlice::new(&FORMAT_VERSION.to_le_bytes())])?;
         Ok(Self::FIRST)
     }
 
@@ -65,9 +65,10 @@ impl BlockCursor {
             let problem = format!("a block of {} bytes exceeds the limit of {MAX_BLOCK_BYTES}", data.len());
             return Err(file.failed("write", io::Error::new(io::ErrorKind::InvalidInput, problem)));
         }
+        let start = self.offset;
         *self = self.after(data);
         let (length, checksum) = ((data.len() as u32).to_le_bytes(), self.checksum.to_le_bytes());
-        file.append(&mut [IoSlice::new(&length), IoSlice::new(&checksum), IoSlice::new(data)])
+        file.write_at(start, &mut [IoSlice::new(&length), IoSlice::new(&checksum), IoSlice::new(data)])
     }
 
     /// Replaces `data` with the next block. After a failure, `data` must not be used.
@@ -101,7 +102,7 @@ impl BlockCursor {
     }
 }
 
-/// Starts an empty file with a preamble and one block of MessagePack, and syncs it.
+/// Starts a file with a preamble and one block of MessagePack, and syncs it.
 pub fn write_value<T: Serialize>(file: &NamedFile, kind: FileKind, value: &T) -> Result<BlockCursor, StorageError> {
     let encoded = rmp_serde::to_vec_named(value).map_err(|cause| file.failed("encode", io::Error::other(cause)))?;
     let mut cursor = BlockCursor::write_preamble(file, kind)?;

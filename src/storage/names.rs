@@ -4,6 +4,10 @@ use super::{Disk, StorageError, file};
 
 /// The document that holds the number of the newest segment, whose loss nothing else would reveal.
 pub const LOG_HEAD: &str = "log-head";
+/// How far the log is known to have been synced, and the vote.
+pub const LOG_MARK: &str = "log-mark";
+/// Present from when the log loses its end until that is known to cost nothing.
+pub const LOG_DOUBT: &str = "log-doubt";
 /// A segment until its header is durable, so that no crash can tear the header of a numbered one.
 pub const DRAFT_SEGMENT: &str = "log-next.tmp";
 /// What `rollcall restore` leaves, until the cluster is founded.

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::os_disk::OsFile;
 use super::{Disk, DiskFile, OsDisk, Space, StorageError};
 
-/// Recovery runs on it as at a start, but its tidying has no effect, and any other write fails.
+/// Files are opened on it as at a start, but their tidying has no effect, and any other write fails.
 pub struct ReadOnlyDisk(OsDisk);
 
 impl ReadOnlyDisk {
@@ -75,7 +75,7 @@ impl DiskFile for ReadOnlyFile {
     }
 
     fn truncate(&self, _size: u64) -> io::Result<()> {
-        Ok(())
+        refuse()
     }
 
     fn sync(&self) -> io::Result<()> {

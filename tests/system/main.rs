@@ -15,6 +15,7 @@ mod discovery;
 mod drain;
 mod embedded;
 mod failover;
+mod faults;
 mod feeds;
 mod grpc;
 mod guarantees_page;

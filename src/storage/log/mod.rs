@@ -5,6 +5,7 @@
 
 mod cache;
 mod ledger;
+mod mark;
 mod reader;
 mod record;
 mod recovery;
@@ -27,6 +28,8 @@ use self::reader::ReadPlan;
 use self::recovery::Recovered;
 use self::segment::Stored;
 use self::writer::{Batch, Failure, Writer};
+use super::file::{self, NamedFile};
+use super::names::LOG_DOUBT;
 use super::{Disk, StorageError, unblock};
 
 /// Told once a write and all before it are durable, or why they never will be.
@@ -56,6 +59,7 @@ struct Shared {
     disk: Arc<dyn Disk>,
     limits: Limits,
     dropped_tail: bool,
+    doubt: Option<PathBuf>,
     /// Never held during I/O or a callback.
     state: Mutex<State>,
 }
@@ -76,21 +80,54 @@ impl Log {
     }
 
     fn open_with(disk: Arc<dyn Disk>, limits: Limits) -> Result<Log, StorageError> {
-        let Recovered { stored, newest, dropped_tail } = recovery::recover(&*disk)?;
-        let state = Mutex::new(State {
+        let mut recovered = recovery::recover(&*disk)?;
+        recovered.repair(&*disk)?;
+        Self::new(disk, limits, recovered)
+    }
+
+    /// As [`Log::open`], but for reading only: it repairs nothing.
+    pub fn examine(disk: Arc<dyn Disk>) -> Result<Log, StorageError> {
+        let recovered = recovery::recover(&*disk)?;
+        Self::new(disk, LIMITS, recovered)
+    }
+
+    fn new(disk: Arc<dyn Disk>, limits: Limits, recovered: Recovered) -> Result<Log, StorageError> {
+        let Recovered { stored, newest, dropped_tail, unreached, .. } = recovered;
+        let mut state = State {
             cache: Cache::new(stored.slots.summary().clone(), limits.cache_bytes),
             stored,
             queue: Batch::default(),
             unsaved_committed: None,
             idle_writer: Some(Writer::new(newest)),
             failure: None,
-        });
-        Ok(Log { shared: Arc::new(Shared { disk, limits, dropped_tail, state }) })
+        };
+        if let Some(vote) = unreached.and_then(|mark| mark.vote) {
+            state.enqueue(Operation::Vote(vote));
+        }
+        let doubt = NamedFile::open_if_present(&*disk, LOG_DOUBT)?.map(|file| file.path());
+        Ok(Log { shared: Arc::new(Shared { disk, limits, dropped_tail, doubt, state: Mutex::new(state) }) })
     }
 
-    /// Whether opening cut off a last record. If damage rather than a crash spoiled it, it may have been acknowledged.
+    /// Whether this opening found the end of the log spoiled or missing.
     pub fn dropped_tail(&self) -> bool {
         self.shared.dropped_tail
+    }
+
+    /// The file that said, at opening, that the log has dropped its end, then or earlier. If damage rather than a crash
+    /// spoiled that end, it may have held entries that were acknowledged. The vote is never lost with it.
+    pub fn doubt(&self) -> Option<PathBuf> {
+        self.shared.doubt.clone()
+    }
+
+    /// Spares later openings the doubt. Should a crash undo this, they are only more careful than they need be.
+    pub async fn end_doubt(&self) -> io::Result<()> {
+        let disk = self.shared.disk.clone();
+        unblock(&self.shared.disk, move || file::discard(&*disk, LOG_DOUBT)).await
+    }
+
+    /// Why the log accepts no more writes.
+    pub fn failure(&self) -> Option<io::Error> {
+        self.shared.state.lock().failure.as_ref().map(Failure::to_error)
     }
 
     /// None until the first write.
@@ -137,9 +174,12 @@ impl Log {
         state.unsaved_committed = Some(committed);
     }
 
-    /// Makes everything so far durable, the committed mark included.
+    /// Makes everything so far durable, the committed mark included, and sees to it that its loss would be noticed.
     pub fn flush(&self, done: Done) {
-        self.submit(self.shared.state.lock(), Ok([]), done);
+        let mut state = self.shared.state.lock();
+        let is_marked = state.idle_writer.as_ref().is_some_and(|writer| writer.unmarked_end().is_none());
+        state.queue.moves_mark = !(is_marked && state.is_durable());
+        self.submit(state, Ok([]), done);
     }
 
     pub fn purged(&self) -> Option<Bytes> {
@@ -206,12 +246,14 @@ impl Log {
 
 impl State {
     fn enqueue(&mut self, operation: Operation<Bytes>) {
+        self.queue.moves_mark |= matches!(operation, Operation::Vote(_));
         self.cache.apply(operation.clone());
         self.queue.operations.push(operation);
     }
 
     fn is_durable(&self) -> bool {
-        self.idle_writer.is_some() && self.queue.operations.is_empty() && self.unsaved_committed.is_none()
+        let is_queue_empty = self.queue.operations.is_empty() && !self.queue.moves_mark;
+        self.idle_writer.is_some() && is_queue_empty && self.unsaved_committed.is_none()
     }
 }
 

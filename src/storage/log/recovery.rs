@@ -1,20 +1,27 @@
 //! Rebuilds the log from its files. Nothing is changed until all of them have been checked.
 
 use std::collections::BTreeMap;
+use std::io::IoSlice;
 
 use super::ledger::{Ledger, Operation, Summary};
+use super::mark::{End, Mark};
 use super::record::{self, Flaw};
 use super::segment::{Header, Segment, Stored};
 use crate::storage::file::{self, NamedFile};
-use crate::storage::names::{LOG_HEAD, SEGMENTS};
-use crate::storage::{Disk, StorageError, read_document};
+use crate::storage::names::{LOG_DOUBT, LOG_HEAD, SEGMENTS};
+use crate::storage::{Disk, StorageError, read_document, write_document};
 
 pub struct Recovered {
     pub stored: Stored,
     pub newest: Option<Segment>,
     pub dropped_tail: bool,
+    /// The mark, if the log no longer reaches it.
+    pub unreached: Option<Mark>,
+    /// Where the last record starts, unless the mark says that it was synced.
+    unproven: Option<u64>,
 }
 
+/// Changes nothing.
 pub fn recover(disk: &dyn Disk) -> Result<Recovered, StorageError> {
     let numbers = SEGMENTS.list(disk)?;
     let head = read_document::<u64>(disk, LOG_HEAD)?;
@@ -22,13 +29,16 @@ pub fn recover(disk: &dyn Disk) -> Result<Recovered, StorageError> {
         check_unused(disk, number, head)?;
     }
     let stored = Stored { slots: Ledger::new(Summary::default()), files: BTreeMap::new() };
-    let mut recovered = Recovered { stored, newest: None, dropped_tail: false };
+    let mut recovered = Recovered { stored, newest: None, dropped_tail: false, unreached: None, unproven: None };
     if let Some(head) = head {
         recovered.replay_through(disk, head, &numbers)?;
     }
-    recovered.make_durable()?;
-    recovered.stored.take_unneeded();
-    SEGMENTS.discard_where(disk, |number| !recovered.stored.files.contains_key(&number))?;
+    if let Some(mark) = Mark::read(disk)? {
+        let end = recovered.newest.as_ref().map(|newest| End::from(newest.next));
+        recovered.unproven.take_if(|_| end <= Some(mark.end));
+        recovered.unreached = Some(mark).filter(|mark| end < Some(mark.end));
+        recovered.dropped_tail |= recovered.unreached.is_some();
+    }
     Ok(recovered)
 }
 
@@ -96,23 +106,37 @@ impl Recovered {
                 }
                 self.stored.slots.apply(operation, drop);
             }
+            self.unproven = is_newest.then_some(next.offset);
             rest = &rest[size..];
             next.offset += size as u64;
         }
         Ok(())
     }
 
-    /// What a killed process wrote can be read back although it was never synced.
-    fn make_durable(&self) -> Result<(), StorageError> {
-        if let Some(Segment { file, next, .. }) = self.newest.as_ref().filter(|_| self.dropped_tail) {
-            tracing::warn!(
-                "cutting off the torn or damaged last record of {}: {} bytes from byte {}",
-                file.path().display(),
-                file.size()?.saturating_sub(next.offset),
-                next.offset,
-            );
-            file.truncate(next.offset)?;
+    /// Makes the files say durably what was read from them, and removes those that are not needed.
+    pub fn repair(&mut self, disk: &dyn Disk) -> Result<(), StorageError> {
+        if self.dropped_tail {
+            // First, since the cut removes the evidence.
+            write_document(disk, LOG_DOUBT, &())?;
         }
-        self.stored.files.values().try_for_each(|file| file.sync())
+        if let Some(Segment { file, next, .. }) = &self.newest {
+            if self.dropped_tail {
+                let (path, offset) = (file.path(), next.offset);
+                let what = match self.unreached {
+                    Some(_) => "it was synced, and has since been damaged or lost",
+                    None => "it is torn or damaged",
+                };
+                tracing::warn!("dropping the last record of {}, from byte {offset} on: {what}", path.display());
+                file.truncate(offset)?;
+            }
+            // After a failed sync the system may show data that it will never write, and let the next sync succeed.
+            if let Some(start) = self.unproven {
+                file.write_at(start, &mut [IoSlice::new(&file.read(start, (next.offset - start) as usize)?)])?;
+            }
+        }
+        // What a killed process wrote can be read back although it was never synced.
+        self.stored.files.values().try_for_each(|file| file.sync())?;
+        self.stored.take_unneeded();
+        SEGMENTS.discard_where(disk, |number| !self.stored.files.contains_key(&number))
     }
 }

@@ -61,7 +61,13 @@ impl Segment {
     }
 
     /// Durably writes the next record, and after a small one that reaches new ground, a runway of zeros.
-    pub fn write(&mut self, mut parts: Vec<IoSlice<'_>>, runway_bytes: usize) -> Result<(), StorageError> {
+    pub fn write(&mut self, parts: Vec<IoSlice<'_>>, runway_bytes: usize) -> Result<(), StorageError> {
+        let start = self.next.offset;
+        // Nobody was told of a record that failed. Left in place, it would pass for damage and put the log in doubt.
+        self.write_and_sync(parts, runway_bytes).inspect_err(|_| drop(self.file.truncate(start)))
+    }
+
+    fn write_and_sync(&mut self, mut parts: Vec<IoSlice<'_>>, runway_bytes: usize) -> Result<(), StorageError> {
         let (start, size) = (self.next.offset, parts.iter().map(|part| part.len()).sum::<usize>());
         self.next.offset += size as u64;
         self.file.write_at(start, &mut parts)?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::ledger::Operation;
+use super::mark::{End, Mark, Marker};
 use super::record::{Encoder, Slot};
 use super::segment::Segment;
 use super::{Done, Shared, State};
@@ -16,6 +17,7 @@ use crate::storage::{StorageError, file};
 pub struct Batch {
     pub operations: Vec<Operation<Bytes>>,
     pub waiters: Vec<Done>,
+    pub moves_mark: bool,
 }
 
 /// The first failed write or sync. After one, the kernel may have dropped the data, and a retry could falsely succeed.
@@ -31,6 +33,7 @@ impl Failure {
 /// The right to write. It rests in the log's state while there is no work, and is lost with a failure.
 pub struct Writer {
     segment: Option<Segment>,
+    marker: Marker,
     encoder: Encoder,
     /// Swapped with the queue, so that both keep their allocations.
     batch: Batch,
@@ -39,7 +42,13 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(segment: Option<Segment>) -> Box<Self> {
-        Box::new(Self { segment, encoder: Encoder::default(), batch: Batch::default(), located: Vec::new() })
+        let (marker, encoder, batch, located) = Default::default();
+        Box::new(Self { segment, marker, encoder, batch, located })
+    }
+
+    /// The end of the log, if the mark is short of it.
+    pub fn unmarked_end(&self) -> Option<End> {
+        self.segment.as_ref().map(|segment| segment.next.into()).filter(|end| !self.marker.is_at(*end))
     }
 
     pub fn run(mut self: Box<Self>, shared: &Shared) {
@@ -51,11 +60,8 @@ impl Writer {
             }
             self.take_queue(&mut state);
             drop(state);
-            if !self.batch.operations.is_empty() {
-                if let Err(error) = self.write_batch(shared) {
-                    return self.fail(shared, error);
-                }
-                self.index_batch(shared);
+            if let Err(error) = self.store_batch(shared) {
+                return self.fail(shared, error);
             }
             self.batch.waiters.drain(..).for_each(|done| done(Ok(())));
             self.batch.operations.clear();
@@ -65,6 +71,20 @@ impl Writer {
     fn take_queue(&mut self, state: &mut State) {
         mem::swap(&mut self.batch, &mut state.queue);
         self.batch.operations.extend(state.unsaved_committed.take().map(Operation::Committed));
+    }
+
+    fn store_batch(&mut self, shared: &Shared) -> Result<(), StorageError> {
+        if !self.batch.operations.is_empty() {
+            self.write_batch(shared)?;
+            self.index_batch(shared);
+        }
+        if mem::take(&mut self.batch.moves_mark)
+            && let Some(end) = self.unmarked_end()
+        {
+            let vote = shared.state.lock().stored.slots.summary().vote.clone();
+            self.marker.write(&*shared.disk, &Mark { end, vote })?;
+        }
+        Ok(())
     }
 
     fn write_batch(&mut self, shared: &Shared) -> Result<(), StorageError> {

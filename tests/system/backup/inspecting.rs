@@ -48,7 +48,7 @@ async fn damage_is_named_and_nothing_is_repaired() {
     assert_eq!(json(inspect(&directory)).await["nodes"], 5);
     assert!(files_in(&directory) == sound);
 
-    let is_needed = |path: &&PathBuf| !path.to_str().unwrap().contains("draft-");
+    let is_needed = |path: &&PathBuf| !path.to_str().unwrap().contains("draft-") && !path.ends_with("log-mark");
     let needed: Vec<_> = sound.keys().filter(is_needed).collect();
     assert_eq!(needed.len(), 4, "an identity, a segment, the head and a snapshot");
     for &path in &needed {

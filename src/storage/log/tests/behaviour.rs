@@ -59,7 +59,7 @@ fn queued_writes_are_readable_at_once_and_share_one_write_and_one_sync() {
     fixture.append_durably([0]);
     assert!(holds_history(&*fixture.disk).unwrap());
     let before = fixture.disk.changes();
-    let outcomes = [fixture.append([1, 2]), fixture.append([3]), track(|done| fixture.log.flush(done))];
+    let outcomes = [fixture.append([1, 2]), fixture.append([3])];
     let read = poll_once(pin!(fixture.log.read(0..9, usize::MAX)));
     assert_eq!(read.map(Result::unwrap), Poll::Ready(entries(0..4)));
     assert!(outcomes.iter().all(|outcome| outcome.try_recv().is_err()));

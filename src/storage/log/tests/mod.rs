@@ -1,5 +1,6 @@
 mod behaviour;
 mod damage;
+mod lost_end;
 mod model;
 mod mutated;
 
