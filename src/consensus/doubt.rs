@@ -111,7 +111,7 @@ pub(super) async fn resolve(consensus: Arc<Consensus>) -> Result<(), ConsensusEr
         }
         tokio::time::sleep(consensus.heartbeat).await;
     }
-    log_store::durably(|done| log.flush(done)).await.map_err(ConsensusError::stopped)?;
+    log_store::durably(|done| log.flush(done)).await.map_err(ConsensusError::Disk)?;
     log.end_doubt().await.map_err(ConsensusError::stopped)?;
     doubt.ease(Stage::Over);
     raft.runtime_config().elect(true);

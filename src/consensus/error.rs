@@ -1,10 +1,11 @@
+use std::io;
 use std::path::PathBuf;
 
 use rollcall_sdk::model::ClusterId;
 
 use super::MemberId;
 use crate::state::Level;
-use crate::storage::StorageError;
+use crate::storage::{self, StorageError};
 
 /// Why a member cannot start, or cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -58,11 +59,18 @@ pub enum ConsensusError {
     OtherSeed { member: MemberId, difference: &'static str },
     #[error("the data directory {} is of a later release; use that release to read it", directory.display())]
     NewerData { directory: PathBuf },
+    #[error("{0}")]
+    Disk(io::Error),
     #[error("consensus has stopped: {0}")]
     Stopped(String),
 }
 
 impl ConsensusError {
+    /// Whether the member can be started again as soon as there is space.
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Disk(cause) | Self::Storage(StorageError::Io { cause, .. }) if storage::is_full(cause))
+    }
+
     pub(super) fn stopped(reason: impl ToString) -> Self {
         ConsensusError::Stopped(reason.to_string().split_whitespace().collect::<Vec<_>>().join(" "))
     }

@@ -1,6 +1,7 @@
 //! Serves the streams that other members open.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -16,6 +17,8 @@ use super::peers::Peers;
 use super::types::{Snapshot, Types, Vote};
 use super::{Consensus, Question, Term};
 use crate::storage::{self, Disk, Snapshots};
+
+const SNAPSHOT_PAUSE: Duration = Duration::from_secs(1);
 
 /// What there is to serve once Raft runs.
 pub(super) struct Running {
@@ -66,9 +69,13 @@ async fn serve_stream(mut stream: Stream, peers: &Peers, running: Option<&Runnin
         Purpose::TransferLeader(request) => {
             answer(&mut stream, raft.handle_transfer_leader(request).await.map_err(PeerError::failed)?).await
         }
-        Purpose::Snapshot(vote) => running.install_snapshot(stream, vote).await.inspect_err(|error| {
+        Purpose::Snapshot(vote) => {
+            let Err(error) = running.install_snapshot(&mut stream, vote).await else { return Ok(()) };
             tracing::warn!(%error, "cannot take a snapshot from member {}", greeting.from);
-        }),
+            // The leader tries again as soon as the stream ends, and a full disk stays full for a while.
+            tokio::time::sleep(SNAPSHOT_PAUSE).await;
+            Err(error)
+        }
         Purpose::Propose => loop {
             running.consensus.append(stream.reader.next().await?).await?;
         },
@@ -122,7 +129,7 @@ impl Running {
         Ok(())
     }
 
-    async fn install_snapshot(&self, mut stream: Stream, vote: Vote) -> Result<(), PeerError> {
+    async fn install_snapshot(&self, stream: &mut Stream, vote: Vote) -> Result<(), PeerError> {
         let snapshots = self.snapshots.clone();
         let mut incoming = self.on_disk(move || snapshots.receive()).await?;
         loop {
@@ -135,7 +142,7 @@ impl Running {
         let file = self.on_disk(move || incoming.finish()).await?;
         let snapshot = Snapshot { meta: wire::decode(file.meta())?, snapshot: file };
         let response = self.consensus.raft.install_full_snapshot(vote, snapshot).await.map_err(PeerError::failed)?;
-        answer(&mut stream, response).await
+        answer(stream, response).await
     }
 
     async fn on_disk<T: Send + 'static>(

@@ -30,11 +30,12 @@ pub(super) async fn durably(write: impl FnOnce(Done)) -> io::Result<()> {
 
 /// The commit mark is written with the next entry. This writes it when none comes, so that a member that is killed,
 /// and restarts with no quorum to ask, still serves what it had applied.
-pub(super) async fn keep_commit_mark(log: Log) {
+pub(super) async fn keep_commit_mark(log: Log) -> io::Error {
     loop {
         tokio::time::sleep(COMMIT_MARK_INTERVAL).await;
-        // A failure reaches Raft with its next write.
-        drop(durably(|done| log.flush(done)).await);
+        if let Err(failure) = durably(|done| log.flush(done)).await {
+            return failure;
+        }
     }
 }
 

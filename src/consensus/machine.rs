@@ -3,13 +3,16 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias;
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
+use parking_lot::Mutex;
 use rollcall_sdk::wire::{self, to_bytes};
 use tokio::sync::{Notify, watch};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::Membership;
 use super::types::{LogId, LogIndex, Snapshot, SnapshotMeta, Term, Types};
@@ -18,6 +21,11 @@ use crate::storage::{self, Disk, SnapshotFile, Snapshots, StorageError};
 
 /// What replaying an entry costs beyond its bytes, so that a log of tiny entries is compacted too.
 const ENTRY_OVERHEAD: u64 = 256;
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+
+/// Why a snapshot could not be installed. Raft stops on it, and keeps only its words.
+pub(super) type InstallFailure = Arc<Mutex<Option<io::Error>>>;
 
 /// The holder of this member's copy of the state.
 pub trait Replica: Send + Sync + 'static {
@@ -43,6 +51,9 @@ pub struct Machine {
     snapshot_after: u64,
     bytes_since_snapshot: u64,
     pub(super) snapshot_due: Arc<Notify>,
+    pub(super) install_failure: InstallFailure,
+    /// Raft does not end the building of a snapshot when it stops.
+    alive: DropGuard,
 }
 
 impl Machine {
@@ -67,6 +78,8 @@ impl Machine {
             snapshot_after,
             bytes_since_snapshot: 0,
             snapshot_due: Arc::default(),
+            install_failure: Arc::default(),
+            alive: CancellationToken::new().drop_guard(),
         };
         if let Some(file) = machine.snapshots.current() {
             if wire::decode(file.meta()).is_ok_and(|meta: SnapshotMeta| machine.publish(&meta.last_membership).is_err())
@@ -151,7 +164,8 @@ impl RaftStateMachine<Types> for Machine {
 
     async fn get_snapshot_builder(&mut self) -> Capture {
         let (disk, snapshots) = (self.disk.clone(), self.snapshots.clone());
-        Capture { disk, snapshots, meta: self.meta.clone(), state: self.replica.capture() }
+        let stopped = self.alive.token().clone();
+        Capture { disk, snapshots, meta: self.meta.clone(), state: self.replica.capture(), stopped }
     }
 
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, file: SnapshotFile) -> io::Result<()> {
@@ -161,7 +175,11 @@ impl RaftStateMachine<Types> for Machine {
             let state = file.read_contents(State::read_image)?;
             snapshots.publish(index, &file).map(|()| state)
         };
-        let state = storage::unblock(&self.disk, install).await??;
+        let state = storage::unblock(&self.disk, install).await?.map_err(|failure| {
+            let words = io::Error::other(failure.to_string());
+            *self.install_failure.lock() = Some(failure.into());
+            words
+        })?;
         tracing::info!(index, nodes = state.tree().len(), "caught up from the leader's snapshot");
         self.jump(meta.clone(), state);
         Ok(())
@@ -181,19 +199,32 @@ pub struct Capture {
     snapshots: Snapshots,
     meta: SnapshotMeta,
     state: State,
+    stopped: CancellationToken,
 }
 
 impl RaftSnapshotBuilder<Types> for Capture {
     type SnapshotData = SnapshotFile;
 
+    /// Raft would stop on a failure, and the log still has everything, so it tries until it succeeds.
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
-        // Moved, so that the nodes that only this copy still holds are freed on the other thread.
-        let (snapshots, meta, state) = (self.snapshots.clone(), self.meta.clone(), std::mem::take(&mut self.state));
-        let build = move || {
-            let file = snapshots.write(&to_bytes(&meta), |output| state.write_image(output))?;
-            snapshots.publish(index_of(&meta), &file).map(|()| Snapshot { meta, snapshot: file })
-        };
-        Ok(storage::unblock(&self.disk, build).await??)
+        let mut pause = FIRST_RETRY;
+        loop {
+            // Moved, so that the nodes that only this copy still holds are freed on the other thread.
+            let (snapshots, meta, state) = (self.snapshots.clone(), self.meta.clone(), std::mem::take(&mut self.state));
+            let build = move || {
+                let written = snapshots.write(&to_bytes(&meta), |output| state.write_image(output));
+                let published = written.and_then(|file| snapshots.publish(index_of(&meta), &file).map(|()| file));
+                published.map_err(|failure| Box::new((failure, state)))
+            };
+            let failure;
+            (failure, self.state) = match storage::unblock(&self.disk, build).await? {
+                Ok(file) => return Ok(Snapshot { meta: self.meta.clone(), snapshot: file }),
+                Err(failed) => *failed,
+            };
+            tracing::error!("cannot take a snapshot, so the log grows; trying again in {pause:?}: {failure}");
+            self.stopped.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or(failure)?;
+            pause = SLOWEST_RETRY.min(pause * 2);
+        }
     }
 }
 

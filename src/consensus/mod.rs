@@ -18,6 +18,7 @@ mod outbound;
 mod peers;
 mod quic;
 mod seed;
+mod stall;
 mod standing;
 mod start;
 mod steps;
@@ -61,6 +62,8 @@ use crate::state::Level;
 
 /// How far behind a follower may be merely because entries are on their way.
 const IN_STEP_ENTRIES: u64 = 100;
+/// In heartbeats: the longest election timeout, which is also how long Raft waits for a quorum to answer.
+const LEASE: u32 = 6;
 
 /// Unix milliseconds.
 pub type WallClock = Arc<dyn Fn() -> i64 + Send + Sync>;
@@ -86,6 +89,9 @@ pub struct Consensus {
     log: crate::storage::Log,
     doubt: doubt::Doubt,
     contradicted: Notify,
+    /// This member leads, and its entries are not being committed.
+    is_stuck: watch::Sender<bool>,
+    install_failure: machine::InstallFailure,
     clock: WallClock,
     term: watch::Receiver<Option<Term>>,
     applied: watch::Receiver<Option<LogIndex>>,
@@ -177,8 +183,13 @@ impl Consensus {
     }
 
     /// Has a quorum confirm, after this call began, that this member leads, and applies all that was committed
-    /// before. Returns the term, and the index up to which any member must apply to be as current.
+    /// before. Returns the term, and the index up to which any member must apply to be as current. A quorum that
+    /// answers but commits nothing does not count.
     pub async fn confirm_leadership(&self) -> Option<(Term, LogIndex)> {
+        if *self.is_stuck.borrow() {
+            let mut is_stuck = self.is_stuck.subscribe();
+            tokio::time::timeout(self.heartbeat * LEASE, is_stuck.wait_for(|is_stuck| !is_stuck)).await.ok()?.ok()?;
+        }
         let read = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.ok()?;
         Some((Term::from_raft(read.committed_leader_id()), LogIndex(read.index())))
     }
@@ -203,6 +214,9 @@ impl Consensus {
         if let Err(too_old) = standing::check_level(&self.peers, &self.peers.applied.borrow()) {
             return too_old;
         }
+        if let Some(failure) = self.log.failure().or_else(|| self.install_failure.lock().take()) {
+            return ConsensusError::Disk(failure);
+        }
         let stopped = self.raft.metrics().borrow_watched().running_state.clone();
         ConsensusError::stopped(stopped.err().map_or("it was shut down".into(), |fatal| fatal.to_string()))
     }
@@ -215,7 +229,9 @@ impl Consensus {
     pub async fn shut_down(&self) {
         drop(self.raft.shutdown().await);
         // The commit mark lets the next start recover all that was applied, with or without a quorum.
-        if let Err(error) = log_store::durably(|done| self.log.flush(done)).await {
+        if self.log.failure().is_none()
+            && let Err(error) = log_store::durably(|done| self.log.flush(done)).await
+        {
             tracing::warn!(%error, "cannot flush the log");
         }
     }

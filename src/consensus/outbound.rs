@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream as Requests, StreamExt};
@@ -16,12 +17,13 @@ use openraft::raft::{
 use rollcall_sdk::wire;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::Notify;
 
 use super::greeting::{PeerError, PeerRefusal, Purpose};
 use super::network::Stream;
 use super::peers::{Peer, Peers};
 use super::types::{NodeId, Seat, Snapshot, Types, Vote};
-use crate::storage::{self, Disk, SnapshotFile};
+use crate::storage::{self, Disk, SnapshotFile, StorageError};
 
 const SNAPSHOT_PIECE_BYTES: usize = 1 << 20;
 
@@ -30,6 +32,7 @@ type Rpc<T> = Result<T, RPCError<Types>>;
 pub(super) struct Outbound {
     pub peers: Arc<Peers>,
     pub disk: Arc<dyn Disk>,
+    pub snapshot_due: Arc<Notify>,
 }
 
 impl openraft::RaftNetworkFactory<Types> for Outbound {
@@ -37,7 +40,13 @@ impl openraft::RaftNetworkFactory<Types> for Outbound {
 
     async fn new_client(&mut self, target: NodeId, seat: &Seat) -> Remote {
         let peer = Peer { node: target, address: seat.address.clone() };
-        Remote { peers: self.peers.clone(), disk: self.disk.clone(), peer, failing: None }
+        Remote {
+            peers: self.peers.clone(),
+            disk: self.disk.clone(),
+            snapshot_due: self.snapshot_due.clone(),
+            peer,
+            failing: None,
+        }
     }
 
     /// Heartbeats are what tells the operator of a peer that is out of reach.
@@ -49,6 +58,7 @@ impl openraft::RaftNetworkFactory<Types> for Outbound {
 pub(super) struct Remote {
     peers: Arc<Peers>,
     disk: Arc<dyn Disk>,
+    snapshot_due: Arc<Notify>,
     peer: Peer,
     /// Whether the last request failed, if changes of that are to be logged.
     failing: Option<AtomicBool>,
@@ -70,12 +80,15 @@ impl Remote {
     }
 
     async fn send_snapshot(&self, vote: Vote, file: SnapshotFile) -> Result<SnapshotResponse<Types>, PeerError> {
+        if file.is_condemned() {
+            return Err(PeerError::failed("the snapshot is damaged, and is being replaced"));
+        }
         let mut stream = self.peers.open(&self.peer, Purpose::Snapshot(vote)).await?;
         let mut offset = 0;
         loop {
             let source = file.clone();
-            let piece = storage::unblock(&self.disk, move || source.read_raw(offset, SNAPSHOT_PIECE_BYTES)).await?;
-            let piece = piece.map_err(io::Error::from)?;
+            let piece = storage::unblock(&self.disk, move || read_piece(&source, offset)).await?;
+            let piece = piece.inspect_err(|failure| self.replace(&file, failure)).map_err(io::Error::from)?;
             wire::send(&mut stream.writer, &piece).await?;
             if piece.is_empty() {
                 return Ok(stream.reader.next::<Result<_, PeerRefusal>>().await??);
@@ -83,6 +96,22 @@ impl Remote {
             offset += piece.len() as u64;
         }
     }
+
+    /// The state in memory is sound, so the file can be made anew.
+    fn replace(&self, file: &SnapshotFile, failure: &StorageError) {
+        if file.condemn() {
+            tracing::error!("{}; taking a new snapshot in its place, but check the disk", failure.without_advice());
+            self.snapshot_due.notify_one();
+        }
+    }
+}
+
+/// The empty piece at the end vouches for the file.
+fn read_piece(file: &SnapshotFile, offset: u64) -> Result<Bytes, StorageError> {
+    if offset == file.size() {
+        file.verify()?;
+    }
+    file.read_raw(offset, SNAPSHOT_PIECE_BYTES)
 }
 
 fn too_slow() -> io::Error {

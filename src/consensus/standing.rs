@@ -67,7 +67,7 @@ async fn take_seat(consensus: &Consensus, identity: &mut Identity) -> Result<(),
         changed.map_err(ConsensusError::stopped)?;
     };
     consensus.applied(index.unwrap_or_default()).await;
-    log_store::durably(|done| consensus.log.flush(done)).await.map_err(ConsensusError::stopped)?;
+    log_store::durably(|done| consensus.log.flush(done)).await.map_err(ConsensusError::Disk)?;
     identity.update(|record| record.seated_at = index).await?;
     tracing::info!("joined cluster {}", peers.cluster());
     Ok(())

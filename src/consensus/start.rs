@@ -17,7 +17,8 @@ use super::peers::Peers;
 use super::standing::{self, Asking};
 use super::types::{LogIndex, Raft, Seat};
 use super::{
-    Consensus, ConsensusError, Identity, Network, Question, Replica, WallClock, claims, compaction, failover, founding,
+    Consensus, ConsensusError, Identity, LEASE, Network, Question, Replica, WallClock, claims, compaction, failover,
+    founding, stall,
 };
 use crate::state::Level;
 use crate::storage::{self, Log};
@@ -86,7 +87,8 @@ impl Consensus {
         standing::check_level(&peers, &peers.applied.borrow())?;
         let (term, applied, level) = (machine.term.subscribe(), machine.applied.subscribe(), machine.level.clone());
         let (snapshots, snapshot_due) = (machine.snapshots.clone(), machine.snapshot_due.clone());
-        let outbound = Outbound { peers: peers.clone(), disk: disk.clone() };
+        let outbound = Outbound { peers: peers.clone(), disk: disk.clone(), snapshot_due: snapshot_due.clone() };
+        let install_failure = machine.install_failure.clone();
         let doubt = Doubt::of(&log);
         let config = config(heartbeat, !doubt.lasts())?;
         let raft = Raft::new(peers.own, config, outbound, LogStore(log.clone()), machine).await;
@@ -94,8 +96,9 @@ impl Consensus {
         let raft = raft.map_err(ConsensusError::stopped)?;
         peers.metrics.get_or_init(|| raft.metrics());
         // After a seed, Raft has only queued the log's first write, and a seated member must have a log.
-        log_store::durably(|done| log.flush(done)).await.map_err(ConsensusError::stopped)?;
-        seat_founders(&raft, &mut identity, &roster).await?;
+        log_store::durably(|done| log.flush(done)).await.map_err(ConsensusError::Disk)?;
+        let seated = seat_founders(&raft, &mut identity, &roster).await;
+        seated.map_err(|error| log.failure().map_or(error, ConsensusError::Disk))?;
 
         let consensus = Arc::new(Consensus {
             raft: raft.clone(),
@@ -103,6 +106,8 @@ impl Consensus {
             log,
             doubt,
             contradicted: Default::default(),
+            is_stuck: Default::default(),
+            install_failure,
             clock,
             term,
             applied,
@@ -122,10 +127,11 @@ impl Consensus {
             tokio::select! {
                 failure = watched.failure() => Err(failure),
                 () = watched.contradicted.notified() => Err(ConsensusError::Contradicted { member: watched.id() }),
-                () = log_store::keep_commit_mark(watched.log.clone()) => Ok(()),
+                failure = log_store::keep_commit_mark(watched.log.clone()) => Err(ConsensusError::Disk(failure)),
                 _ = chores => Err(watched.failure().await),
             }
         });
+        tasks.spawn(stall::watch(consensus.clone()));
         tasks.spawn(doubt::resolve(consensus.clone()));
         let among_own = is_new || standing::ask_around(&identity, &peers, Asking::UntilMajority).await?;
         let kept = consensus.clone();
@@ -164,7 +170,7 @@ fn config(heartbeat: Duration, may_stand: bool) -> Result<Arc<openraft::Config>,
     let config = openraft::Config {
         heartbeat_interval: beat,
         election_timeout_min: beat * 3,
-        election_timeout_max: beat * 6,
+        election_timeout_max: beat * u64::from(LEASE),
         enable_elect: may_stand,
         enable_leader_restore: Some(may_stand),
         enable_pre_vote: Some(true),

@@ -1,6 +1,7 @@
 //! Puts the layers together into one running member.
 
 mod error;
+mod full_disk;
 mod listeners;
 mod sockets;
 #[cfg(test)]
@@ -46,6 +47,7 @@ pub struct Server {
     listeners: Listeners,
     backend: Arc<Backend>,
     release: Release,
+    reserved: Vec<SocketAddr>,
 }
 
 impl Server {
@@ -66,7 +68,7 @@ impl Server {
             drain_settle_time: settings.drain_settle_time,
             is_secured: settings.tls_ca.is_some(),
         });
-        Ok(Server { settings, identity, listeners, backend, release: Release::THIS })
+        Ok(Server { settings, identity, listeners, backend, release: Release::THIS, reserved: reserved.into() })
     }
 
     /// Weak, because a member keeps its data directory locked.
@@ -98,9 +100,30 @@ impl Server {
         self.identity.peer_address()
     }
 
-    /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere.
-    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Server { settings, identity, mut listeners, backend, release } = self;
+    /// Serves until `stop` completes, and then hands over leadership and sends its clients elsewhere. While its disk is
+    /// full it serves nothing, and waits for space.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
+        let (listen, zk_listen, http_listen) = (self.client_address(), self.zookeeper_address(), self.http_address());
+        let settings = Settings { listen, zk_listen, http_listen, ..self.settings.clone() };
+        let (release, reserved) = (self.release, self.reserved.clone());
+        let (mut stop, mut was_full) = (std::pin::pin!(stop), false);
+        loop {
+            match self.run_once(stop.as_mut(), was_full).await {
+                Err(ServerError::Consensus(error)) if error.is_disk_full() => {
+                    tracing::error!("{error}; this member serves nothing until there is space");
+                }
+                result => return result,
+            }
+            was_full = true;
+            self = tokio::select! {
+                server = full_disk::bind_again(settings.clone(), &reserved) => Server { release, ..server? },
+                () = stop.as_mut() => return Ok(()),
+            };
+        }
+    }
+
+    async fn run_once(self, stop: impl Future<Output = ()>, was_full: bool) -> Result<(), ServerError> {
+        let Server { settings, identity, mut listeners, backend, release, .. } = self;
         let mut tasks = JoinSet::new();
         spawn(&mut tasks, ports::quic::serve(listeners.clients.clone(), listeners.tls.clone(), backend.clone())?);
         spawn(&mut tasks, listeners.tls.clone().keep_reloading());
@@ -124,6 +147,10 @@ impl Server {
 
         let mut running = None;
         let serve = async {
+            // The ports are open meanwhile, so that probes find the process alive and not ready.
+            if was_full {
+                full_disk::wait_for_room(&identity.disk).await?;
+            }
             running = Some(start_member(&settings, identity, &listeners, &backend, release, &mut tasks).await?);
             while let Some(ended) = tasks.join_next().await {
                 ended.map_err(|failure| ServerError::Bug(failure.to_string()))??;

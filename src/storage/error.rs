@@ -24,6 +24,16 @@ pub enum StorageError {
     BadSnapshotReceived { path: PathBuf, problem: String },
 }
 
+impl StorageError {
+    /// For damage that the member can mend by itself.
+    pub fn without_advice(&self) -> String {
+        match self {
+            StorageError::Damaged { path, problem } => format!("{} is damaged: {problem}", path.display()),
+            other => other.to_string(),
+        }
+    }
+}
+
 impl From<StorageError> for io::Error {
     fn from(error: StorageError) -> Self {
         let kind = match &error {

@@ -11,6 +11,7 @@ mod memory_disk;
 mod names;
 mod os_disk;
 mod read_only_disk;
+mod room;
 mod seed;
 mod snapshot;
 
@@ -22,5 +23,6 @@ pub use log::{Done, Log};
 pub use names::{holds_history, holds_log};
 pub use os_disk::OsDisk;
 pub use read_only_disk::ReadOnlyDisk;
+pub use room::{check_room, is_full};
 pub use seed::{discard_seed, read_seed, write_seed};
 pub use snapshot::{IncomingSnapshot, SnapshotFile, Snapshots};

@@ -10,6 +10,8 @@ pub const LOG_MARK: &str = "log-mark";
 pub const LOG_DOUBT: &str = "log-doubt";
 /// A segment until its header is durable, so that no crash can tear the header of a numbered one.
 pub const DRAFT_SEGMENT: &str = "log-next.tmp";
+/// Written to see whether there is space, and removed at once.
+pub const PROBE: &str = "probe.tmp";
 /// What `rollcall restore` leaves, until the cluster is founded.
 pub const SEED: &str = "seed";
 /// Numbered in sequence from 1.

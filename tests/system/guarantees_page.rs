@@ -12,6 +12,7 @@ fn every_promise_names_tests_that_exist() {
         .collect();
     assert!(!promises.is_empty());
     for name in promises.into_iter().flat_map(|(_, tests)| tests.split("`, `")) {
-        assert!(listing.contains(&format!("::{name}: test")), "there is no test {name}");
+        let is_run_as_root = include_str!("../deploy/faults.sh").lines().any(|line| line == format!("scene {name}"));
+        assert!(is_run_as_root || listing.contains(&format!("::{name}: test")), "there is no test {name}");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::handle::{Backing, SnapshotFile};
 use crate::storage::file::NamedFile;
 use crate::storage::names::DRAFT_SNAPSHOTS;
-use crate::storage::{Disk, StorageError};
+use crate::storage::{Disk, StorageError, room};
 
 /// A sync of the log can have to wait for other files' dirty pages, so few may build up.
 const SYNC_EVERY_BYTES: usize = 4 << 20;
@@ -37,6 +37,7 @@ impl Draft {
             return Err(self.file().failed("write", io::Error::other("an earlier write failed")));
         }
         self.failed = true;
+        room::spare_log(self.backing.disk(), self.file(), bytes)?;
         write(self.file())?;
         self.unsynced_bytes += bytes;
         if self.unsynced_bytes >= SYNC_EVERY_BYTES {

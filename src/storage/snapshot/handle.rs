@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::{self, Read};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 
@@ -16,17 +17,21 @@ use crate::storage::{Disk, StorageError};
 pub struct Backing {
     file: Arc<NamedFile>,
     /// Dropped after `file`, so that it passes on the last reference.
-    _disposal: Disposal,
+    disposal: Disposal,
 }
 
 impl Backing {
     pub fn new(disk: &Arc<dyn Disk>, file: NamedFile) -> Self {
         let file = Arc::new(file);
-        Self { file: file.clone(), _disposal: Disposal { disk: disk.clone(), file: Some(file) } }
+        Self { file: file.clone(), disposal: Disposal { disk: disk.clone(), file: Some(file) } }
     }
 
     pub fn file(&self) -> &NamedFile {
         &self.file
+    }
+
+    pub fn disk(&self) -> &dyn Disk {
+        &*self.disposal.disk
     }
 }
 
@@ -59,15 +64,14 @@ struct Loaded {
     meta: Vec<u8>,
     size: u64,
     contents_start: BlockCursor,
+    is_condemned: AtomicBool,
 }
 
 impl SnapshotFile {
     pub(super) fn load(backing: Backing) -> Result<Self, StorageError> {
-        let mut cursor = BlockCursor::read_preamble(backing.file(), FileKind::SNAPSHOT)?;
-        let mut meta = Vec::new();
-        cursor.read_block(backing.file(), &mut meta)?;
+        let (meta, contents_start) = read_meta(backing.file())?;
         let size = backing.file().size()?;
-        Ok(Self { loaded: Arc::new(Loaded { backing, meta, size, contents_start: cursor }) })
+        Ok(Self { loaded: Arc::new(Loaded { backing, meta, size, contents_start, is_condemned: false.into() }) })
     }
 
     pub fn meta(&self) -> &[u8] {
@@ -92,13 +96,30 @@ impl SnapshotFile {
         reader.finish(outcome)
     }
 
-    pub(super) fn verify(&self) -> Result<(), StorageError> {
+    /// Checks all of the file as it is now.
+    pub fn verify(&self) -> Result<(), StorageError> {
+        read_meta(self.file())?;
         self.read_contents(|_| Ok(()))
+    }
+
+    /// Notes that it has become unreadable, so that another of the same index may replace it. True the first time.
+    pub fn condemn(&self) -> bool {
+        !self.loaded.is_condemned.swap(true, Relaxed)
+    }
+
+    pub fn is_condemned(&self) -> bool {
+        self.loaded.is_condemned.load(Relaxed)
     }
 
     pub(in crate::storage) fn file(&self) -> &NamedFile {
         self.loaded.backing.file()
     }
+}
+
+fn read_meta(file: &NamedFile) -> Result<(Vec<u8>, BlockCursor), StorageError> {
+    let (mut cursor, mut meta) = (BlockCursor::read_preamble(file, FileKind::SNAPSHOT)?, Vec::new());
+    cursor.read_block(file, &mut meta)?;
+    Ok((meta, cursor))
 }
 
 impl fmt::Debug for SnapshotFile {

@@ -65,11 +65,12 @@ impl Snapshots {
         Draft::create(&self.shared.disk).map(IncomingSnapshot::new)
     }
 
-    /// Durably makes `file` current and removes older ones, unless the current one has this index or a higher.
+    /// Durably makes `file` current and removes older ones, unless the current one is later, or as late and sound.
     pub fn publish(&self, index: u64, file: &SnapshotFile) -> Result<(), StorageError> {
         let disk = &*self.shared.disk;
         let mut current_index = self.shared.current_index.lock();
-        if *current_index >= Some(index) {
+        let is_sound = self.current().is_some_and(|current| !current.is_condemned());
+        if *current_index > Some(index) || (*current_index == Some(index) && is_sound) {
             return Ok(());
         }
         file.file().rename_durably(disk, &SNAPSHOTS.name(index))?;

@@ -1,8 +1,10 @@
 //! Damaged disks and long outages. Faults that need root are in `tests/deploy/faults.sh`.
 
+mod damage;
 mod lost_end;
+mod outages;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
@@ -19,11 +21,11 @@ fn newest_segment(node: &Node) -> PathBuf {
     files(node, "log-0").pop().unwrap()
 }
 
-fn position_of(text: &str, file: &PathBuf) -> Option<u64> {
+fn position_of(text: &str, file: &Path) -> Option<u64> {
     std::fs::read(file).unwrap().windows(text.len()).position(|window| window == text.as_bytes()).map(|at| at as u64)
 }
 
-fn edit(file: &PathBuf) -> std::fs::File {
+fn edit(file: &Path) -> std::fs::File {
     std::fs::File::options().write(true).open(file).unwrap()
 }
 
