@@ -23,8 +23,8 @@ use super::types::{LogId, NodeId, Vote};
 use super::{Consensus, ConsensusError, Membership};
 use crate::storage::Log;
 
-const FIRST_REPORT: Duration = Duration::from_secs(1);
-const REPORT_INTERVAL: Duration = Duration::from_secs(10);
+const NEW_REPORT_AFTER: Duration = Duration::from_secs(1);
+const SAME_REPORT_AFTER: Duration = Duration::from_secs(10);
 
 /// The last id of a log; none if it is empty.
 type Last = Option<LogId>;
@@ -91,23 +91,24 @@ pub(super) async fn resolve(consensus: Arc<Consensus>) -> Result<(), ConsensusEr
     let Some(file) = log.doubt() else { return Ok(()) };
     let vote = LogStore(log.clone()).read_vote().await.map_err(ConsensusError::stopped)?;
     let mut inquiry = Inquiry { consensus: &consensus, vote, memberships: Default::default() };
-    let mut next_report = Instant::now() + FIRST_REPORT;
+    let (mut reported, mut reported_at) = (String::new(), Instant::now());
     loop {
         let found = inquiry.find_floor().await;
         doubt.ease(found.as_ref().map_or(Stage::Ignorant, |floor| Stage::Floor(*floor)));
         if doubt.lets_vote_for(consensus.last_in_log().await.map_err(ConsensusError::stopped)?) {
             break;
         }
-        if Instant::now() >= next_report {
-            next_report = Instant::now() + REPORT_INTERVAL;
-            match found {
-                Err(Unheard(members)) if *doubt.0.lock() == Stage::Ignorant => tracing::warn!(
-                    "this member's log has lost its end, so it does not vote until it hears from a leader or from \
-                     {members}; if neither can ever be, stop it and delete {}, which may lose the last writes",
-                    file.display()
-                ),
-                _ => tracing::info!("this member's log has lost its end; waiting for a leader to send it again"),
-            }
+        let awaited = match found {
+            Err(Unheard(members)) if *doubt.0.lock() == Stage::Ignorant => format!(
+                "so it does not vote until it hears from a leader or from {members}; if that can never be, stop it \
+                 and delete {}, which may lose the last writes",
+                file.display()
+            ),
+            _ => "and it waits for a leader to send that again".into(),
+        };
+        if reported_at.elapsed() >= if awaited == reported { SAME_REPORT_AFTER } else { NEW_REPORT_AFTER } {
+            tracing::warn!("this member's log has lost its end, {awaited}");
+            (reported, reported_at) = (awaited, Instant::now());
         }
         tokio::time::sleep(consensus.heartbeat).await;
     }

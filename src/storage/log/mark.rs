@@ -57,7 +57,13 @@ impl Marker {
 
     pub fn write(&mut self, disk: &dyn Disk, mark: &Mark) -> Result<(), StorageError> {
         let is_new = self.written.is_none();
-        let file = self.written.take().map_or_else(|| NamedFile::create(disk, LOG_MARK), |(file, _)| Ok(file))?;
+        // One that is there is not emptied, lest a crash leave the last record with the only copy of the vote.
+        let file = match self.written.take() {
+            Some((file, _)) => file,
+            None => {
+                NamedFile::open_if_present(disk, LOG_MARK)?.map_or_else(|| NamedFile::create(disk, LOG_MARK), Ok)?
+            }
+        };
         format::write_value(&file, FileKind::DOCUMENT, mark)?;
         self.written = Some((file, mark.end));
         if is_new { file::sync_directory(disk) } else { Ok(()) }

@@ -57,9 +57,10 @@ async fn a_snapshot_that_is_damaged_under_a_leader_is_replaced_and_not_passed_on
     cluster.nodes[0].list_itself(1);
     cluster.start_all().await;
     cluster.client().await.create("/kept").data(CONTENTS).await.unwrap();
-    // The second trims the log, so a newcomer needs a snapshot.
-    next_snapshot(&cluster, 0).await;
-    next_snapshot(&cluster, 0).await;
+    // These trim the log, so a newcomer needs a snapshot.
+    for _ in 0..3 {
+        next_snapshot(&cluster, 0).await;
+    }
     cluster.nodes[0].stop().await;
     cluster.nodes[0].arguments.remove(0);
     cluster.start_all().await;

@@ -60,6 +60,14 @@ async fn two_of_three() -> (Cluster, usize, usize) {
     (cluster, leader, followers[1])
 }
 
+async fn voter_and_observer() -> Cluster {
+    let mut cluster = Cluster::plan(1, &[]);
+    cluster.nodes[0].list_itself(1);
+    cluster.start_all().await;
+    cluster.grow(true, &[]).await;
+    cluster
+}
+
 #[tokio::test]
 async fn a_damaged_last_record_costs_no_committed_write_although_its_other_holder_is_down() {
     for strikes_leader in [false, true] {
@@ -119,10 +127,7 @@ async fn a_leader_ends_the_doubt_while_another_voter_is_down() {
 
 #[tokio::test]
 async fn a_sole_voter_waits_for_no_observer_and_an_observer_is_sent_what_it_lost() {
-    let mut cluster = Cluster::plan(1, &[]);
-    cluster.nodes[0].list_itself(1);
-    cluster.start_all().await;
-    cluster.grow(true, &[]).await;
+    let mut cluster = voter_and_observer().await;
     write_everywhere(&cluster).await;
     cluster.kill_all();
     tear_next_record(&cluster.nodes[0]);
@@ -136,10 +141,7 @@ async fn a_sole_voter_waits_for_no_observer_and_an_observer_is_sent_what_it_lost
 
 #[tokio::test]
 async fn an_observer_stops_rather_than_serve_a_write_that_its_only_voter_has_lost() {
-    let mut cluster = Cluster::plan(1, &[]);
-    cluster.nodes[0].list_itself(1);
-    cluster.start_all().await;
-    cluster.grow(true, &[]).await;
+    let mut cluster = voter_and_observer().await;
     cluster.client_of(1).await.create(WRITE).await.unwrap();
     cluster.nodes[0].kill();
     tear_write(&cluster.nodes[0]);

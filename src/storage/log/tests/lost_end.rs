@@ -77,6 +77,18 @@ fn a_vote_is_not_lost_with_the_end() {
 }
 
 #[test]
+fn a_crash_while_a_start_renews_the_mark_does_not_spoil_it() {
+    let fixture = Fixture::new();
+    fixture.vote("vote");
+    for seed in 0..50 {
+        let restarted = reopen(fixture.with_segment(&fixture.segment()));
+        restarted.disk.fail_after(seed % 4);
+        drop(restarted.complete(track(|done| restarted.log.flush(done))));
+        assert_eq!(restarted.disk.crash(&mut Random(seed)).contents(LOG_MARK), fixture.disk.contents(LOG_MARK));
+    }
+}
+
+#[test]
 fn a_damaged_mark_costs_nothing() {
     let fixture = Fixture::new();
     fixture.vote("vote");
