@@ -31,7 +31,8 @@ pub use server::{Server, ServerError};
 pub mod internals {
     pub use crate::consensus::{Consensus, ConsensusError, Identity, MemberId, Network, Replica, Setup, Stream};
     pub use crate::registry::{FeedStream, Registry};
-    pub use crate::service::{Application, Limits, Member, Numbering, Observer, Output, Profile, Request, SharedCore};
+    pub use crate::server::limits;
+    pub use crate::service::{Application, Member, Numbering, Observer, Output, Profile, Request, SharedCore};
     pub use crate::state::{Caller, Change, ChangeKind, Command, Release, State};
 }
 

@@ -210,17 +210,10 @@ async fn start_member(
         level: release.level,
     };
     let consensus = Consensus::start(setup, tasks).await?;
-    let limits = Limits {
-        min_session_timeout: settings.min_session_timeout,
-        max_session_timeout: settings.max_session_timeout,
-        max_tree_size: settings.max_tree_size.try_into().unwrap_or(usize::MAX),
-        patience: PATIENCE.max(settings.heartbeat_interval * 30),
-        long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
-    };
     let member = Member::new(
         core,
         consensus.clone(),
-        limits,
+        limits(settings),
         Profile { client_address, disk, insecure: settings.insecure, release },
     );
     spawn(tasks, member.clone().run(asked));
@@ -233,6 +226,16 @@ async fn start_member(
         backend.member.get_or_init(|| member);
     });
     Ok(consensus)
+}
+
+pub fn limits(settings: &Settings) -> Limits {
+    Limits {
+        min_session_timeout: settings.min_session_timeout,
+        max_session_timeout: settings.max_session_timeout,
+        max_tree_size: settings.max_tree_size.try_into().unwrap_or(usize::MAX),
+        patience: PATIENCE.max(settings.heartbeat_interval * 30),
+        long_round: LONG_ROUND.max(settings.heartbeat_interval * 8),
+    }
 }
 
 /// Where clients reach this member. One that listens everywhere goes by the name that other members know it by.

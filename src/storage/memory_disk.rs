@@ -40,7 +40,7 @@ pub fn damaged_copies(original: &[u8]) -> impl Iterator<Item = (usize, Vec<u8>)>
 #[derive(Default)]
 struct Faults {
     changes: u64,
-    failing_change: Option<u64>,
+    failing_changes: Range<u64>,
 }
 
 #[derive(Default)]
@@ -129,7 +129,7 @@ impl MemoryDisk {
     /// What killing the process leaves: all that was written, and no more of it durable than before.
     pub fn kill_process(&self) {
         self.drop_jobs();
-        self.faults.lock().failing_change = None;
+        self.faults.lock().failing_changes = 0..0;
     }
 
     /// Dropping one may queue another.
@@ -140,8 +140,12 @@ impl MemoryDisk {
 
     /// Makes one write, sync or change of a name fail, after this many have succeeded.
     pub fn fail_after(&self, changes: u64) {
+        self.fail_among_next(changes..changes + 1);
+    }
+
+    pub fn fail_among_next(&self, changes: Range<u64>) {
         let mut faults = self.faults.lock();
-        faults.failing_change = Some(faults.changes + changes);
+        faults.failing_changes = faults.changes + changes.start..faults.changes.saturating_add(changes.end);
     }
 
     /// How many writes, syncs and changes of a name were tried.
@@ -191,7 +195,7 @@ fn overwrite(file: &mut Vec<u8>, start: usize, data: &[u8]) {
 
 fn count_change(faults: &Mutex<Faults>) -> io::Result<()> {
     let mut faults = faults.lock();
-    let fails = faults.failing_change == Some(faults.changes);
+    let fails = faults.failing_changes.contains(&faults.changes);
     faults.changes += 1;
     if fails { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) }
 }

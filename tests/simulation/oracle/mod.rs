@@ -46,10 +46,11 @@ pub enum Tally {
     SnapshotInstalled,
     MembershipChange,
     Crash,
+    DamagedLog,
 }
 
 impl Tally {
-    pub const ALL: [Tally; 12] = {
+    pub const ALL: [Tally; 13] = {
         use Tally::*;
         [
             Write,
@@ -64,6 +65,7 @@ impl Tally {
             SnapshotInstalled,
             MembershipChange,
             Crash,
+            DamagedLog,
         ]
     };
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rollcall::internals::{Consensus, ConsensusError, Member};
+use rollcall::storage::Disk;
 
 use super::server::{Flags, Server};
 use crate::clock::{self, Time};
@@ -13,6 +14,8 @@ use crate::plant::Plant;
 
 /// With the fault planted, how long the disk takes to make good what it has said.
 const FALSE_SYNC_LAG: Time = 100;
+const ONLY_SEGMENT: &str = "log-00000000000000000001";
+const DOUBT: &str = "log-doubt";
 
 pub struct Machine {
     pub flags: Flags,
@@ -102,10 +105,9 @@ impl Machine {
     /// Leaves the disk in the middle of its work.
     fn interrupt_disk(&mut self) {
         let Some(server) = &self.server else { return };
-        let (_inside, left) = (server.process.runtime.enter(), rand::random_range(0..6));
-        let last = self.disk.changes() + left;
-        self.disk.fail_after(left);
-        while self.disk.changes() <= last && self.disk.run_job() {}
+        let _inside = server.process.runtime.enter();
+        self.disk.fail_among_next(rand::random_range(0..4)..u64::MAX);
+        self.disk.run_jobs();
     }
 
     pub fn kill(&mut self, until: Time) {
@@ -143,6 +145,25 @@ impl Machine {
     pub fn fail_disk(&mut self) {
         self.disk.fail_after(rand::random_range(0..20));
         self.is_excused = true;
+    }
+
+    /// Spoils the last record of the log, which may have been acknowledged.
+    pub fn damage_log(&mut self, until: Time) {
+        self.end(Presence::Off, until);
+        let mut log = self.disk.contents(ONLY_SEGMENT);
+        *log.iter_mut().rfind(|byte| **byte != 0).unwrap() ^= 0x55;
+        self.disk = self.disk.with_file(ONLY_SEGMENT, log);
+        Tally::DamagedLog.count();
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.disk.open(DOUBT).is_ok()
+    }
+
+    /// What the manual says to do when it waits for a member that is gone for good.
+    pub fn overrule_doubt(&mut self) {
+        self.end(Presence::Exited, 0);
+        self.disk.remove(DOUBT).unwrap();
     }
 
     /// Starts it on an empty disk, to be added.

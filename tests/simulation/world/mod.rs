@@ -24,6 +24,7 @@ use server::Flags;
 
 const FAULTS_END: Time = 15_000;
 const WORK_ENDS: Time = FAULTS_END + 500;
+const DOUBTS_OVERRULED: Time = FAULTS_END + 5000;
 const DEADLINE: Time = FAULTS_END + 30_000;
 const LONGEST_STEP: Time = 10;
 const SPARE_MACHINES: u64 = 2;
@@ -49,6 +50,9 @@ pub fn run() {
         if clock::now() >= DEADLINE {
             oracle::fail(check, evidence);
             break;
+        }
+        if clock::now() >= DOUBTS_OVERRULED && world.operator.has_lost_a_member() {
+            world.machines.values_mut().filter(|machine| machine.is_in_doubt()).for_each(Machine::overrule_doubt);
         }
         run_until(&mut world, clock::now() + 250);
     }

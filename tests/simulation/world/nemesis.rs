@@ -28,6 +28,7 @@ enum Fault {
     Freeze,
     StallDisk,
     FailDisk,
+    DamageLog,
     PassLead,
     ChangeMembers,
     CutOffClient,
@@ -36,7 +37,7 @@ enum Fault {
 
 use Fault::*;
 
-const FAULTS: [Fault; 19] = [
+const FAULTS: [Fault; 20] = [
     Isolate,
     Deafen,
     Mute,
@@ -52,6 +53,7 @@ const FAULTS: [Fault; 19] = [
     Freeze,
     StallDisk,
     FailDisk,
+    DamageLog,
     PassLead,
     ChangeMembers,
     CutOffClient,
@@ -136,6 +138,8 @@ impl Nemesis {
             Freeze => machine.freeze(until),
             StallDisk => machine.stall_disk(until),
             FailDisk => machine.fail_disk(),
+            DamageLog if machine.has_served && world.operator.can_bear_damage() => machine.damage_log(until),
+            DamageLog => {}
             PassLead => Operator::pass_lead(machine),
             ChangeMembers => world.operator.plan_change(*members.choose(random).unwrap(), &mut world.machines),
             CutOffClient => {

@@ -22,6 +22,9 @@ pub struct Operator {
     plan: VecDeque<(Host, Option<Duty>)>,
     attempt: Option<oneshot::Receiver<Result<bool, ChangeError>>>,
     next_attempt: Time,
+    /// No cluster can bear the loss of every copy of a write, so a run has one damaged log, or wipes, or neither.
+    has_damage: bool,
+    has_wipes: bool,
 }
 
 fn order(through: &Machine, change: ClusterChange) -> Option<oneshot::Receiver<Result<bool, ChangeError>>> {
@@ -50,11 +53,25 @@ fn order(through: &Machine, change: ClusterChange) -> Option<oneshot::Receiver<R
 impl Operator {
     pub fn new(founders: &[Host]) -> Self {
         let duties = founders.iter().map(|id| (*id, Duty::Voter)).collect();
-        Operator { duties, plan: VecDeque::new(), attempt: None, next_attempt: 0 }
+        Operator { duties, plan: VecDeque::new(), attempt: None, next_attempt: 0, has_damage: false, has_wipes: false }
     }
 
     pub fn is_done(&self) -> bool {
         self.plan.is_empty()
+    }
+
+    fn voters(&self) -> usize {
+        self.duties.values().filter(|duty| **duty == Duty::Voter).count()
+    }
+
+    /// True at most once.
+    pub fn can_bear_damage(&mut self) -> bool {
+        self.voters() > 1 && self.is_done() && !self.has_wipes && !std::mem::replace(&mut self.has_damage, true)
+    }
+
+    /// Whether a member's disk is gone, and the member is yet to be removed.
+    pub fn has_lost_a_member(&self) -> bool {
+        self.plan.len() == 2
     }
 
     pub fn pass_lead(through: &Machine) {
@@ -69,17 +86,18 @@ impl Operator {
         if !self.is_done() || self.duties.keys().any(|id| !machines[id].has_served) {
             return;
         }
-        let voters = self.duties.values().filter(|duty| **duty == Duty::Voter).count();
+        let voters = self.voters();
         let any_duty = Some(if rand::random_bool(0.7) { Duty::Voter } else { Duty::Observer });
         let duties = match (self.duties.get(&id), rand::random_range(0..3)) {
             (None, _) => vec![any_duty],
             (Some(Duty::Voter), _) if voters == 1 => return,
             (Some(Duty::Voter), 0) => vec![Some(Duty::Observer)],
             (Some(_), 0) => vec![Some(Duty::Voter)],
-            (Some(_), 1) if voters >= 3 => vec![None, any_duty],
+            (Some(_), 1) if voters >= 3 && !self.has_damage => vec![None, any_duty],
             (Some(_), _) => vec![None],
         };
         tracing::info!("member {id} is to become {duties:?}");
+        self.has_wipes |= duties.len() == 2;
         if duties.len() == 2 || !self.duties.contains_key(&id) {
             machines.get_mut(&id).unwrap().wipe();
         }

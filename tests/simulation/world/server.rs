@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use rollcall::internals::{
-    Consensus, ConsensusError, Identity, Limits, Member, MemberId, Profile, Registry, Release, Setup, SharedCore,
+    Consensus, ConsensusError, Identity, Member, MemberId, Profile, Registry, Release, Setup, SharedCore, limits,
 };
+use rollcall::settings::Settings;
 use rollcall::storage::Disk;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
@@ -72,13 +72,14 @@ async fn run(
     let core = SharedCore::new(Arc::new(ObserverWitness(registry)));
     let replica = Arc::new(ReplicaWitness { host: flags.id, core: core.clone(), has_started: false.into() });
     let ((questions, asked), skew) = (mpsc::channel(64), rand::random_range(-5000..5000));
+    let settings = Settings::default();
     let setup = Setup {
         identity: Identity::open(disk.clone(), Some(MemberId(flags.id)), listed, flags.joins)?,
         network: Some(Arc::new(peers)),
         clock: Arc::new(move || EPOCH + skew + clock::now() as i64),
         replica: replica.clone(),
         questions,
-        heartbeat: Duration::from_millis(50),
+        heartbeat: settings.heartbeat_interval,
         snapshot_after: flags.snapshot_after,
         client_address: flags.id.to_string(),
         level: Release::THIS.level,
@@ -88,15 +89,8 @@ async fn run(
         let consensus = Consensus::start(setup, &mut tasks).await?;
         handles.consensus.get_or_init(|| consensus.clone());
         replica.has_started.store(true, Relaxed);
-        let limits = Limits {
-            min_session_timeout: Duration::from_secs(4),
-            max_session_timeout: Duration::from_secs(40),
-            max_tree_size: 1 << 30,
-            patience: Duration::from_secs(2),
-            long_round: Duration::from_millis(400),
-        };
         let profile = Profile { client_address: flags.id.to_string(), disk, insecure: false, release: Release::THIS };
-        let member = Member::new(core, consensus.clone(), limits, profile);
+        let member = Member::new(core, consensus.clone(), limits(&settings), profile);
         tasks.spawn(member.clone().run(asked).map(Ok));
         let slot = handles.member.clone();
         tasks.spawn(async move {
