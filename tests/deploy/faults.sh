@@ -92,7 +92,7 @@ scene() {
   logs=$LOGS/$1 started=() members=()
   mkdir "$logs"
   for id in 1 2 3; do
-    truncate --size 48M "image$id"
+    truncate --size 80M "image$id"
     mkfs.ext4 -q -m 0 -b 4096 "image$id"
     mount --mkdir -o loop "image$id" "disk$id"
   done
@@ -160,7 +160,11 @@ nor_does_one_that_has_to_move_while_a_stalled_disk_holds_up_every_write() {
 members_whose_disks_fill_lose_no_write_and_go_on_once_there_is_space() {
   found
   local full=("$leader" "$follower") writer
-  for id in "${full[@]}"; do fill "$id" 3; done
+  for id in "${full[@]}"; do
+    provide "$id"
+    beside "$id" consumer.log rollcall --servers "m$id:7181" providers $SERVICE --watch
+    fill "$id" 3
+  done
   (for number in 1 2 3 4 5 6; do
     rollcall create --file megabyte "/n$number" && echo "/n$number" >>acknowledged || true
   done) >"$logs/writer.log" 2>&1 &
@@ -173,7 +177,7 @@ members_whose_disks_fill_lose_no_write_and_go_on_once_there_is_space() {
     says '^503' curl -so /dev/null -w '%{http_code}' "m$id:7180/readyz"
   done
   for id in "${full[@]}"; do rm "disk$id/ballast"; done
-  all_serve
+  no_session_expired "${full[@]}"
   wait $writer
   mapfile -t paths <acknowledged
   ((${#paths[@]} >= 3)) || fail "too few writes were acknowledged: ${paths[*]}"
@@ -203,8 +207,11 @@ a_snapshot_that_does_not_fit_is_tried_again_and_stops_nobody() {
   rm "disk$builder/ballast"
   eventually '^snapshot-' ls "disk$builder/data"
 
-  # The next snapshot trims the log.
-  for number in {1..7}; do rollcall set --file megabyte /n1; done
+  # Until the log is trimmed, the member that is down would be sent that.
+  while compgen -G "disk$builder/data/log-0*01" >/dev/null; do
+    ((++number < 45)) || fail "the log is not trimmed"
+    rollcall set --file megabyte /n1
+  done
   fill "$receiver" 4
   serve "$receiver" --snapshot-after 4MiB
   logged "$receiver" "cannot take a snapshot from member.*disk$receiver/data/draft-snapshot-.*nearly full"
