@@ -1,5 +1,5 @@
 //! The real state, storage, consensus, service and registry on a simulated clock, network and disk.
-//! `docs/guarantees.md` says how to run it.
+//! `docs/simulation.md` says how to run it.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 

@@ -203,6 +203,10 @@ impl Log {
     pub async fn read(&self, range: Range<u64>, max_bytes: usize) -> Result<Vec<Bytes>, StorageError> {
         let plan = {
             let state = self.shared.state.lock();
+            // Raft takes an entry for readable as soon as it has handed it over, and would skip one that was refused.
+            if let Some(failure) = &state.failure {
+                return Err(self.failed("read the log in", failure.to_error()));
+            }
             ReadPlan::new(&state.cache, &state.stored, range, max_bytes)
         };
         if !plan.needs_disk() {

@@ -118,6 +118,7 @@ fn a_failed_write_or_sync_is_final() {
             assert!(error.to_string().contains(&SEGMENTS.name(1)), "{error}");
         }
         assert_eq!(fixture.disk.changes(), before);
+        assert!(fixture.disk.block_on(fixture.log.read(4..5, usize::MAX)).is_err(), "a refused entry is no gap");
     }
 }
 
