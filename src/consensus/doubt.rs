@@ -99,12 +99,12 @@ pub(super) async fn resolve(consensus: Arc<Consensus>) -> Result<(), ConsensusEr
             break;
         }
         let awaited = match found {
-            Err(Unheard(members)) if *doubt.0.lock() == Stage::Ignorant => format!(
+            Err(Unheard(members)) => format!(
                 "so it does not vote until it hears from a leader or from {members}; if that can never be, stop it \
                  and delete {}, which may lose the last writes",
                 file.display()
             ),
-            _ => "and it waits for a leader to send that again".into(),
+            Ok(_) => "and it waits for a leader to send that again".into(),
         };
         if reported_at.elapsed() >= if awaited == reported { SAME_REPORT_AFTER } else { NEW_REPORT_AFTER } {
             tracing::warn!("this member's log has lost its end, {awaited}");

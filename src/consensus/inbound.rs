@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use openraft::async_runtime::WatchReceiver;
 use openraft::raft::{AppendEntriesRequest, StreamAppendResult};
 use rollcall_sdk::wire;
 use serde::Serialize;
@@ -104,10 +105,12 @@ async fn refuse(stream: &mut Stream, refusal: PeerRefusal) -> Result<(), PeerErr
 impl Consensus {
     /// Whether a later leader has another entry where this member has applied one. That takes the loss of a write by
     /// every voter that had it, and Raft would not notice: it takes all that is committed to match.
-    fn is_contradicted_by(&self, request: &AppendEntriesRequest<Types>) -> bool {
+    pub(super) fn is_contradicted_by(&self, request: &AppendEntriesRequest<Types>) -> bool {
         let (Some(term), Some(applied)) = (*self.term.borrow(), *self.applied.borrow()) else { return false };
         let ids = request.prev_log_id.iter().chain(request.entries.iter().map(|entry| &entry.log_id));
+        // A deposed leader may well have such entries, and Raft refuses it.
         ids.take_while(|id| id.index <= applied.0).any(|id| Term::from_raft(&id.leader_id) > term)
+            && request.vote >= self.raft.metrics().borrow_watched().vote
     }
 }
 

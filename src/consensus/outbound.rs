@@ -81,6 +81,8 @@ impl Remote {
 
     async fn send_snapshot(&self, vote: Vote, file: SnapshotFile) -> Result<SnapshotResponse<Types>, PeerError> {
         if file.is_condemned() {
+            // Raft ignores a request for a snapshot while it is taking another.
+            self.snapshot_due.notify_one();
             return Err(PeerError::failed("the snapshot is damaged, and is being replaced"));
         }
         let mut stream = self.peers.open(&self.peer, Purpose::Snapshot(vote)).await?;

@@ -50,9 +50,12 @@ pub(super) async fn watch(consensus: Arc<Consensus>) -> Result<(), ConsensusErro
         }
         // Where all disks are as slow, an election would only add to the delay.
         let own_lag = goal.unwrap_or_default().saturating_sub(synced.map_or(0, |id| id.index));
-        if let Some(successor) = failover::successors(raft, *heartbeat).first()
+        let successors = failover::successors(raft, *heartbeat);
+        // A member that lags can be waiting for this very disk, and another leader could feed it.
+        let others_can_commit = !is_stuck || successors.len() > peers.membership().voters().len() / 2;
+        if let Some(successor) = successors.first()
             && successor.entries_behind < own_lag
-            && !is_stuck
+            && others_can_commit
         {
             tracing::warn!("this member's disk has synced nothing for {:?}", *heartbeat * HAND_OVER_AFTER);
             failover::transfer(raft, consensus.term(), *heartbeat, successor.node).await;

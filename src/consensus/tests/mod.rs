@@ -1,5 +1,6 @@
-//! Changes of membership under faults of the network.
+//! Consensus under faults of the network and the disk that real ones cannot be given.
 
+mod disks;
 mod switchboard;
 
 use std::io;
@@ -35,6 +36,7 @@ impl Replica for Forgetful {
 struct Node {
     started: Arc<OnceLock<Arc<Consensus>>>,
     _task: AbortOnDropHandle<()>,
+    disk: Arc<disks::Stallable>,
     _directory: TempDir,
 }
 
@@ -51,9 +53,9 @@ impl Node {
     fn start_at(board: &Arc<Switchboard>, id: u64, own: &str, founders: u64) -> Node {
         let directory = TempDir::new().unwrap();
         let listed = (1..=founders).map(|id| (MemberId(id), address(id))).chain([(MemberId(id), own.into())]).collect();
-        let disk = Arc::new(OsDisk::open(directory.path()).unwrap());
+        let disk = Arc::new(disks::Stallable::new(OsDisk::open(directory.path()).unwrap()));
         let setup = Setup {
-            identity: Identity::open(disk, Some(MemberId(id)), listed, id > founders).unwrap(),
+            identity: Identity::open(disk.clone(), Some(MemberId(id)), listed, id > founders).unwrap(),
             network: Some(board.line(own)),
             clock: Arc::new(|| 0),
             replica: Arc::new(Forgetful),
@@ -71,7 +73,7 @@ impl Node {
             slot.get_or_init(|| consensus);
             tasks.join_all().await;
         });
-        Node { started, _task: AbortOnDropHandle::new(task), _directory: directory }
+        Node { started, _task: AbortOnDropHandle::new(task), disk, _directory: directory }
     }
 
     async fn consensus(&self) -> &Consensus {

@@ -102,17 +102,25 @@ impl Writer {
     }
 
     fn index_batch(&mut self, shared: &Shared) {
-        let purged = self.located.iter().any(|operation| matches!(operation, Operation::PurgeThrough(..)));
         let mut state = shared.state.lock();
+        let earlier_purge = state.stored.slots.summary().purged.clone();
         self.located.drain(..).for_each(|operation| state.stored.slots.apply(operation, drop));
         state.cache.flushed(&self.batch.operations);
-        let unneeded = if purged { state.stored.take_unneeded() } else { Vec::new() };
-        drop(state);
-        if !unneeded.is_empty() {
-            let disk = shared.disk.clone();
-            let remove = move || unneeded.into_iter().for_each(|segment| file::discard(&*disk, &segment.name()));
-            shared.disk.background(Box::new(remove));
+        let purge = state.stored.slots.summary().purged.clone();
+        let Some((index, marker)) = purge.filter(|purge| Some(purge) != earlier_purge.as_ref()) else { return };
+        let (unneeded, disk) = (state.stored.take_unneeded(), shared.disk.clone());
+        if unneeded.is_empty() {
+            return;
         }
+        // The last record may be dropped as damaged, so it must not be the only one to say why segments are missing.
+        state.enqueue(Operation::PurgeThrough(index, marker));
+        state.queue.waiters.push(Box::new(move |repeated| {
+            let owner = disk.clone();
+            let remove = move || unneeded.into_iter().for_each(|segment| file::discard(&*owner, &segment.name()));
+            if repeated.is_ok() {
+                disk.background(Box::new(remove));
+            }
+        }));
     }
 
     fn fail(self, shared: &Shared, error: StorageError) {

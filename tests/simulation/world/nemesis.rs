@@ -1,12 +1,15 @@
 //! Chooses the faults. Each seed has only some kinds, so that rare combinations get their turn.
 
 use rand::seq::{IndexedRandom, IteratorRandom};
+use rollcall::internals::State;
 use rollcall_sdk::MemberRole;
 
 use super::World;
+use super::machine::Machine;
 use super::operator::Operator;
 use crate::clock::{self, Time};
 use crate::network::{self, Host, Trouble};
+use crate::oracle::replicas;
 use crate::plant::{self, Plant};
 
 #[derive(Clone, Copy, Debug)]
@@ -138,7 +141,14 @@ impl Nemesis {
             Freeze => machine.freeze(until),
             StallDisk => machine.stall_disk(until),
             FailDisk => machine.fail_disk(),
-            DamageLog if machine.has_served && world.operator.can_bear_damage() => machine.damage_log(until),
+            DamageLog if machine.has_served && world.operator.can_bear_damage() => {
+                machine.damage_log(0);
+                // The other holders of its last write are to be absent from the next election.
+                let newest = |one: &&mut Machine| {
+                    one.member().is_some_and(|it| it.with_state(State::zxid) == replicas::latest())
+                };
+                world.machines.values_mut().filter(newest).for_each(|one| one.kill(until));
+            }
             DamageLog => {}
             PassLead => Operator::pass_lead(machine),
             ChangeMembers => world.operator.plan_change(*members.choose(random).unwrap(), &mut world.machines),

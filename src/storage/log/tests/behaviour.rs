@@ -128,9 +128,9 @@ fn segments_are_removed_by_a_separate_job_after_the_purge_is_durable() {
     let purge = track(|done| fixture.log.purge_through(2, "marker".into(), done));
     fixture.disk.run_job();
     purge.try_recv().unwrap().unwrap();
-    assert_eq!(SEGMENTS.list(&*fixture.disk).unwrap(), [1, 2, 3, 4]);
+    assert_eq!(SEGMENTS.list(&*fixture.disk).unwrap(), [1, 2, 3, 4, 5]);
     fixture.disk.run_job();
-    assert_eq!(SEGMENTS.list(&*fixture.disk).unwrap(), [3, 4]);
+    assert_eq!(SEGMENTS.list(&*fixture.disk).unwrap(), [3, 4, 5]);
 }
 
 #[test]

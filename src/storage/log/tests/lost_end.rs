@@ -123,3 +123,15 @@ fn a_last_record_that_is_not_known_to_be_synced_is_written_again() {
     fixture.flush();
     assert!(!writes_the_segment());
 }
+
+#[test]
+fn the_record_of_a_purge_can_be_lost_although_its_segments_are_gone() {
+    let fixture = Fixture::three_segments();
+    fixture.complete(track(|done| fixture.log.purge_through(2, "marker".into(), done))).unwrap();
+    let segments = SEGMENTS.list(&*fixture.disk).unwrap();
+    assert_eq!(segments[0], 3);
+    let newest = SEGMENTS.name(*segments.last().unwrap());
+    let torn = fixture.disk.contents(&newest).split_last().unwrap().1.to_vec();
+    let recovered = reopen(fixture.disk.with_file(&newest, torn));
+    assert_eq!((recovered.read_all(), recovered.log.dropped_tail()), (entries([3]), true));
+}

@@ -61,7 +61,7 @@ impl Simulation {
             18 => self.restart(),
             _ => self.fixture.disk.run_jobs(),
         }
-        if self.collect_outcomes().is_err() {
+        if self.collect_outcomes().is_err() || self.fixture.log.failure().is_some() {
             self.restart();
         }
         assert!(self.model.matches(&self.fixture), "seed {}", self.seed);
