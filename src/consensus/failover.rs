@@ -7,30 +7,36 @@ use openraft::async_runtime::WatchReceiver;
 use openraft::errors::Fatal;
 use openraft::raft::TransferLeaderRequest;
 use openraft::type_config::alias::SerdeInstantOf;
-use openraft::{Instant as _, ServerState};
+use openraft::{Instant as _, ServerState, TokioInstant};
 use tokio::sync::watch;
 
 use super::Term;
 use super::peers::Peers;
 use super::types::{NodeId, Raft, Types, Vote};
+use super::vigil::Vigil;
 
-/// Calls an election as soon as the leader's host says that its process is gone. Timers remain for a silent host.
+/// Calls an election as soon as the leader's host says that its process is gone, or the leader is unusually silent.
 pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Duration) -> Result<(), Fatal<Types>> {
     let step = heartbeat / 5;
     let overdue = heartbeat + step;
-    let mut mourned = None;
+    let (mut mourned, mut vigil) = (None, Vigil::default());
     loop {
-        let Some((vote, leader, silence)) = followed_leader(&raft) else {
+        let Some((vote, leader, contact)) = followed_leader(&raft) else {
             tokio::time::sleep(heartbeat).await;
             continue;
         };
+        let silence = contact.elapsed();
+        vigil.note_contact(vote, contact);
         if silence < overdue {
             tokio::time::sleep(overdue - silence).await;
             continue;
         }
-        if peers.is_gone(leader, heartbeat).await {
-            if mourned.replace(vote) != Some(vote) {
-                tracing::warn!("the process of member {leader}, the leader, is gone; calling an election");
+        let is_gone = peers.is_gone(leader, heartbeat).await;
+        let is_too_silent = vigil.note_probe() && followed_leader(&raft) == Some((vote, leader, contact));
+        if is_gone || is_too_silent {
+            if mourned.replace((vote, is_gone)) != Some((vote, is_gone)) {
+                let state = if is_gone { "is gone" } else { "is silent" };
+                tracing::warn!("the process of member {leader}, the leader, {state}; calling an election");
             }
             // A transfer to the dead leader itself only ends this member's promise not to vote for another. A
             // majority must still agree in the pre-vote, so one member that is misled disturbs nobody.
@@ -45,14 +51,14 @@ pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Durat
     }
 }
 
-/// The vote for the leader that this member follows, that leader, and how long it has been silent. None on a
+/// The vote for the leader that this member follows, that leader, and when it was last heard. None on a
 /// member that does not vote.
-fn followed_leader(raft: &Raft) -> Option<(Vote, NodeId, Duration)> {
+fn followed_leader(raft: &Raft) -> Option<(Vote, NodeId, TokioInstant)> {
     let metrics = raft.metrics();
     let metrics = metrics.borrow_watched();
     let leader =
         metrics.current_leader.filter(|leader| *leader != metrics.id && metrics.state != ServerState::Learner)?;
-    Some((metrics.vote, leader, metrics.last_leader_contact?.elapsed()))
+    Some((metrics.vote, leader, metrics.last_leader_contact?.into_inner()))
 }
 
 /// For a member that is about to stop.

@@ -28,6 +28,7 @@ mod survey;
 #[cfg(test)]
 pub(crate) mod tests;
 mod types;
+mod vigil;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -147,6 +147,18 @@ async fn a_killed_leader_is_replaced_without_waiting_for_its_lease() {
 }
 
 #[tokio::test]
+async fn a_frozen_leader_is_replaced_without_waiting_for_its_lease() {
+    // So far apart that no load on the machine makes one late.
+    let cluster = Cluster::start_with(3, &["--heartbeat-interval=500ms"]).await;
+    let leader = cluster.leader().await;
+    let survivor = cluster.client_of(cluster.others(leader)[0]).await;
+    cluster.nodes[leader].process().signal(Signal::STOP);
+    within("a write", survivor.create("/after")).await.unwrap();
+    let logs: String = cluster.others(leader).iter().map(|other| cluster.nodes[*other].process().stderr()).collect();
+    assert!(logs.contains(&format!("the process of member {}, the leader, is silent", leader + 1)), "{logs}");
+}
+
+#[tokio::test]
 async fn killing_every_member_loses_no_acknowledged_write() {
     // Snapshots are frequent, so that a restart meets them, and the log, in every state.
     let mut cluster = Cluster::start_with(3, &["--snapshot-after=64KiB"]).await;
