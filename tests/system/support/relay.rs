@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use tokio::net::UdpSocket;
 use tokio::task::JoinSet;
@@ -20,6 +20,7 @@ struct Drops {
     /// Zero for no limit.
     reply_bytes_per_second: AtomicU32,
     reply_delay_ms: AtomicU32,
+    reply_bytes: AtomicU64,
 }
 
 impl Relay {
@@ -50,6 +51,11 @@ impl Relay {
         self.drops.reply_delay_ms.store(milliseconds, SeqCst);
     }
 
+    /// What the server has sent so far, dropped or not.
+    pub fn reply_bytes(&self) -> u64 {
+        self.drops.reply_bytes.load(SeqCst)
+    }
+
     pub fn mend(&self) {
         self.drops.requests.store(false, SeqCst);
         self.drops.replies.store(false, SeqCst);
@@ -67,6 +73,7 @@ async fn carry(front: Arc<UdpSocket>, server: String, drops: Arc<Drops>) {
             returns.spawn(async move {
                 let mut packet = vec![0; 1 << 16];
                 while let Ok(length) = from.recv(&mut packet).await {
+                    drops.reply_bytes.fetch_add(length as u64, SeqCst);
                     if let rate @ 1.. = drops.reply_bytes_per_second.load(SeqCst) {
                         tokio::time::sleep(std::time::Duration::from_secs(length as u64) / rate).await;
                     }
