@@ -1,12 +1,13 @@
-//! Times both client ports on three real members on loopback: `cargo bench --bench cluster [-- NAME...]`.
+//! Times features on three real members on loopback: `cargo bench --bench cluster [-- NAME...]`.
 //!
 //! Every scenario gets a fresh cluster with default settings, and checks its results as well as timing them.
+//! The comparison with ZooKeeper and etcd is `benches/peers`.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
 mod backup;
-mod failover;
 mod fan_out;
+mod hand_over;
 mod import;
 mod operator;
 mod reads;
@@ -22,7 +23,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use rollcall_sdk::Registry;
-use rustix::process::Signal;
 use support::Cluster;
 
 #[global_allocator]
@@ -31,10 +31,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     let scenarios: [(&str, LocalBoxFuture<()>); _] = [
-        ("register-64x16", registration::churn(64, 16, "interface").boxed_local()),
-        ("register-64x1", registration::churn(64, 1, "interface").boxed_local()),
-        ("register-1x1", registration::churn(1, 1, "interface").boxed_local()),
-        ("register-both-levels", registration::churn(64, 16, "all").boxed_local()),
+        ("register-both-levels", registration::both_levels().boxed_local()),
         ("register-fill", registration::fill(100_000).boxed_local()),
         ("fan-out-10", fan_out::run(10).boxed_local()),
         ("fan-out-1000", fan_out::run(1000).boxed_local()),
@@ -46,11 +43,7 @@ async fn main() {
         ("recipes", recipes::run().boxed_local()),
         ("backup", backup::run(1_000_000).boxed_local()),
         ("recording", recording::run().boxed_local()),
-        ("leader-terminated", failover::run(Signal::TERM).boxed_local()),
-        ("leader-killed", failover::run(Signal::KILL).boxed_local()),
-        ("leader-frozen", failover::run(Signal::STOP).boxed_local()),
-        ("zk-port-of-rollcall", zookeeper::on_rollcall().boxed_local()),
-        ("zk-port-of-zookeeper", zookeeper::on_zookeeper().boxed_local()),
+        ("leader-terminated", hand_over::run().boxed_local()),
         ("import", import::run().boxed_local()),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

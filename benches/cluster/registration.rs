@@ -7,6 +7,8 @@ use crate::support::{Cluster, dubbo_url};
 use crate::{percentile, sessions};
 
 const SERVICES: usize = 100;
+const SESSIONS: usize = 64;
+const LANES: usize = SESSIONS * 16;
 const ROUNDS: usize = 5;
 const ROUND: Duration = Duration::from_secs(2);
 
@@ -14,16 +16,16 @@ fn url(number: usize) -> ServiceUrl {
     dubbo_url(&format!("com.acme.Service{}", number % SERVICES), number)
 }
 
-/// Registers and unregisters in turn. Each of the two is one write.
-pub async fn churn(session_count: usize, in_flight: usize, register_mode: &str) {
+/// Registers and unregisters in turn, in both of Dubbo's layouts. Each of the two is one write.
+pub async fn both_levels() {
     let cluster = Cluster::start(3).await;
-    let sessions = sessions(&cluster, session_count).await;
+    let sessions = sessions(&cluster, SESSIONS).await;
     let (mut rates, mut latencies) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         let started = Instant::now();
-        let lanes = (0..session_count * in_flight).map(|lane| {
+        let lanes = (0..LANES).map(|lane| {
             let (registry, url) =
-                (sessions[lane % session_count].clone(), url(lane).with_param("register-mode", register_mode).unwrap());
+                (sessions[lane % SESSIONS].clone(), url(lane).with_param("register-mode", "all").unwrap());
             tokio::spawn(async move {
                 let mut latencies = Vec::new();
                 while started.elapsed() < ROUND {
@@ -49,9 +51,8 @@ pub async fn churn(session_count: usize, in_flight: usize, register_mode: &str) 
 /// Registers distinct providers, which all stay, through 64 sessions with 16 in flight.
 pub async fn fill(count: usize) {
     let cluster = Cluster::start(3).await;
-    let sessions = sessions(&cluster, 64).await;
-    let lane_count = sessions.len() * 16;
-    let work: Vec<Vec<_>> = (0..lane_count).map(|lane| (lane..count).step_by(lane_count).map(url).collect()).collect();
+    let sessions = sessions(&cluster, SESSIONS).await;
+    let work: Vec<Vec<_>> = (0..LANES).map(|lane| (lane..count).step_by(LANES).map(url).collect()).collect();
     let started = Instant::now();
     let lanes = work.into_iter().zip(sessions.iter().cycle().cloned()).map(|(urls, registry)| {
         tokio::spawn(async move {

@@ -8,8 +8,8 @@ use crate::support::Cluster;
 const ROUNDS: usize = 9;
 const WRITING: Duration = Duration::from_millis(500);
 
-/// The longest stall of a writer on a follower, when the leader gets this signal.
-pub async fn run(signal: Signal) {
+/// The longest stall of a writer on a follower, when the leader is told to stop.
+pub async fn run() {
     let mut cluster = Cluster::start(3).await;
     cluster.client().await.create("/counter").await.unwrap();
     let (mut stalls, mut writes) = (Vec::new(), 0);
@@ -19,7 +19,7 @@ pub async fn run(signal: Signal) {
         let mut longest = Duration::ZERO;
         for is_after in [false, true] {
             if is_after {
-                cluster.nodes[leader].process().signal(signal);
+                cluster.nodes[leader].process().signal(Signal::TERM);
             }
             let started = Instant::now();
             while started.elapsed() < WRITING {
