@@ -18,18 +18,20 @@ const RECORD_OVERHEAD: usize = 96;
 /// How many of a list's last changes are searched to explain the departures that a whole list implies.
 const EXPLAINED_CHANGES: usize = 4096;
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 enum Happening {
-    Added(EntryId, Path),
+    Added(EntryId),
     Removed(EntryId, Cause),
     /// The directory itself came, went or changed its ACL, so subscribers may not have seen all before this.
     Break,
 }
 
-impl Happening {
-    fn bytes(&self) -> usize {
-        RECORD_OVERHEAD + if let Happening::Added(_, path) = self { path.len() } else { 0 }
-    }
+/// All that it takes to drop a record, so that its memory, which has long left the caches, need not be read.
+struct Receipt {
+    zxid: Zxid,
+    directory: Path,
+    happening: Happening,
+    bytes: usize,
 }
 
 /// Subscribers that need the same bytes have the same key.
@@ -45,6 +47,8 @@ enum DeltaKey {
 struct Directory {
     path: Path,
     records: VecDeque<(Zxid, Happening)>,
+    /// The entries that `records` adds and does not remove again. No delta names any other, so none is kept.
+    arrivals: AHashMap<EntryId, (Zxid, Path)>,
     /// `records` has every change after this.
     complete_after: Zxid,
     touched: bool,
@@ -56,8 +60,8 @@ struct Directory {
 
 impl Directory {
     fn new(path: &Path, complete_after: Zxid) -> Self {
-        let (records, followers, in_use) = Default::default();
-        Directory { path: path.clone(), records, complete_after, touched: false, followers, in_use }
+        let (records, arrivals, followers, in_use) = Default::default();
+        Directory { path: path.clone(), records, arrivals, complete_after, touched: false, followers, in_use }
     }
 
     fn is_needed(&self) -> bool {
@@ -69,8 +73,8 @@ impl Directory {
 pub(super) struct Journal {
     /// Only those that have records or followers.
     directories: AHashMap<Path, Directory>,
-    /// The directory of each record, oldest first.
-    order: VecDeque<(Zxid, Path)>,
+    /// One for each record, oldest first.
+    order: VecDeque<Receipt>,
     bytes: usize,
     /// No record after this has been dropped.
     complete_after: Zxid,
@@ -122,7 +126,7 @@ impl Journal {
             (ChangeKind::Created, true) => self.record_entry(zxid, &change.path, None),
             (ChangeKind::Deleted(cause), true) => self.record_entry(zxid, &change.path, Some(cause)),
             (kind, false) if kind != ChangeKind::DataSet && is_side(&change.path) => {
-                self.append(zxid, &change.path, Happening::Break);
+                self.append(zxid, &change.path, Happening::Break, &change.path);
             }
             _ => {}
         }
@@ -132,12 +136,10 @@ impl Journal {
     pub fn record_entry(&mut self, zxid: Zxid, entry: &Path, cause: Option<Cause>) {
         let Some((list, name)) = entry.split_last() else { return };
         let id = EntryId::of(name);
-        let happening =
-            cause.map_or_else(|| Happening::Added(id, entry.clone()), |cause| Happening::Removed(id, cause));
-        self.append(zxid, list, happening);
+        self.append(zxid, list, cause.map_or(Happening::Added(id), |cause| Happening::Removed(id, cause)), entry);
     }
 
-    fn append(&mut self, zxid: Zxid, directory: &str, happening: Happening) {
+    fn append(&mut self, zxid: Zxid, directory: &str, happening: Happening, node: &Path) {
         let directory = match self.directories.get_mut(directory) {
             Some(known) => known,
             None => self
@@ -145,22 +147,34 @@ impl Journal {
                 .entry(directory.into())
                 .or_insert_with_key(|path| Directory::new(path, self.complete_after)),
         };
-        if matches!(happening, Happening::Break) {
-            directory.complete_after = zxid;
+        let mut bytes = RECORD_OVERHEAD + directory.path.len();
+        match happening {
+            Happening::Added(id) => {
+                directory.arrivals.insert(id, (zxid, node.clone()));
+                bytes += node.len();
+            }
+            Happening::Removed(id, _) => drop(directory.arrivals.remove(&id)),
+            Happening::Break => directory.complete_after = zxid,
         }
         if !std::mem::replace(&mut directory.touched, true) {
             self.touched.push(directory.path.clone());
         }
-        self.bytes += happening.bytes() + directory.path.len();
+        self.bytes += bytes;
+        self.order.push_back(Receipt { zxid, directory: directory.path.clone(), happening, bytes });
         directory.records.push_back((zxid, happening));
-        self.order.push_back((zxid, directory.path.clone()));
         while self.bytes > MAX_BYTES && self.drop_oldest().is_some() {}
     }
 
     fn drop_oldest(&mut self) -> Option<()> {
-        let (zxid, path) = self.order.pop_front()?;
+        let Receipt { zxid, directory: path, happening, bytes } = self.order.pop_front()?;
         let directory = self.directories.get_mut(&path)?;
-        self.bytes -= directory.records.pop_front()?.1.bytes() + path.len();
+        self.bytes -= bytes;
+        directory.records.pop_front();
+        if let Happening::Added(id) = happening
+            && directory.arrivals.get(&id).is_some_and(|(latest, _)| *latest == zxid)
+        {
+            directory.arrivals.remove(&id);
+        }
         directory.complete_after = directory.complete_after.max(zxid);
         self.complete_after = zxid;
         if !directory.is_needed() {
@@ -185,8 +199,8 @@ impl Journal {
     /// The directories that have changed after `since`; none if the journal does not go back that far.
     pub fn changed_after(&self, since: Zxid) -> Option<BTreeSet<Path>> {
         (since >= self.complete_after).then(|| {
-            let recent = self.order.range(self.order.partition_point(|(zxid, _)| *zxid <= since)..);
-            recent.map(|(_, path)| path).collect::<BTreeSet<_>>().into_iter().cloned().collect()
+            let recent = self.order.range(self.order.partition_point(|receipt| receipt.zxid <= since)..);
+            recent.map(|receipt| &receipt.directory).collect::<BTreeSet<_>>().into_iter().cloned().collect()
         })
     }
 
@@ -238,7 +252,10 @@ impl Journal {
         }
         let (added, removed) = merge(records.range(first..).map(|(_, happening)| happening));
         let contents = match key {
-            DeltaKey::From(_) => Contents::Changes(added),
+            DeltaKey::From(_) => {
+                let arrivals = &self.directories.get(path)?.arrivals;
+                Contents::Changes(added.iter().filter_map(|id| Some(arrivals.get(id)?.1.clone())).collect())
+            }
             DeltaKey::Whole { .. } => Contents::Whole(entries.cloned().unwrap_or_default()),
         };
         let delta = SharedDelta::new(path, contents, removed)?;
@@ -251,11 +268,11 @@ impl Journal {
 }
 
 /// The last thing that happened to each entry.
-fn merge<'a>(happenings: impl DoubleEndedIterator<Item = &'a Happening>) -> (Vec<Path>, Vec<(EntryId, Cause)>) {
+fn merge<'a>(happenings: impl DoubleEndedIterator<Item = &'a Happening>) -> (Vec<EntryId>, Vec<(EntryId, Cause)>) {
     let (mut added, mut removed, mut seen) = (Vec::new(), Vec::new(), AHashSet::new());
     for happening in happenings.rev() {
         match happening {
-            Happening::Added(id, path) if seen.insert(*id) => added.push(path.clone()),
+            Happening::Added(id) if seen.insert(*id) => added.push(*id),
             Happening::Removed(id, cause) if seen.insert(*id) => removed.push((*id, *cause)),
             _ => {}
         }
