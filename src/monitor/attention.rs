@@ -151,7 +151,7 @@ fn of_facts(service: &str, facts: &Facts) -> impl Iterator<Item = Concern> {
 }
 
 /// The latest time at which most providers expired together. `records` are newest first.
-fn mass_expiry(records: &[&Record], mut providers: usize) -> Option<(Kind, String, i64)> {
+fn mass_expiry(records: &[Record], mut providers: usize) -> Option<(Kind, String, i64)> {
     let mut expiries = Vec::new();
     for record in records {
         match record.happening {
@@ -170,7 +170,7 @@ fn mass_expiry(records: &[&Record], mut providers: usize) -> Option<(Kind, Strin
     })
 }
 
-fn flapping(records: &[&Record]) -> Option<(Kind, String, i64)> {
+fn flapping(records: &[Record]) -> Option<(Kind, String, i64)> {
     let mut departures = AHashMap::new();
     for record in records.iter().filter(|record| matches!(record.happening, Happening::Left(_))) {
         departures.entry(record.label.name()).or_insert((0, record.time)).0 += 1;

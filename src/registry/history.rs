@@ -1,10 +1,11 @@
 //! Answers questions about the history.
 
+use std::net::IpAddr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use ahash::AHashMap;
 use rollcall_sdk::ServiceUrl;
-use rollcall_sdk::dubbo::{Category, Root};
+use rollcall_sdk::dubbo::{self, Category, Root};
 use rollcall_sdk::model::Permissions;
 use rollcall_sdk::wire::{HistoryEvent, HistoryQuery, Subject, SubjectKind};
 
@@ -18,7 +19,7 @@ impl Catalog {
     /// Leaves out the events of directories that the caller may not read now, or could not read at the time.
     pub fn history(&self, root: &Root, query: &HistoryQuery, caller: &Caller) -> Vec<HistoryEvent> {
         let applications = query.service.as_ref().map(|service| self.applications(root, service));
-        let wanted_place = |label: &Label| -> Option<Place> {
+        let wanted_place = |label: Label| -> Option<Place> {
             let Some((its_root, owner, shelf)) = label.place() else {
                 // A pause of expiry bears on every service, and a token on none.
                 return (label.shelf_key().is_empty() || (query.service.is_none() && caller.is_operator()))
@@ -46,11 +47,12 @@ impl Catalog {
         let events = records
             .take_while(|record| Some(record.number) > query.after)
             .take_while(|record| query.since.is_none_or(|since| time_of(record) >= since))
-            .filter(|record| caller.may(Permissions::READ, &record.acl))
+            .filter(|record| caller.may(Permissions::READ, record.acl))
             .filter_map(|record| {
                 let place =
-                    places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(&record.label)).as_ref()?;
-                Some(event(record, root, place))
+                    places.entry(record.label.shelf_key()).or_insert_with(|| wanted_place(record.label)).as_ref()?;
+                query.address.as_ref().is_none_or(|at| may_involve(&record, place, at)).then_some(())?;
+                Some(event(&record, root, place))
                     .filter(|event| query.address.as_ref().is_none_or(|at| involves(event, at)))
             });
         let mut events: Vec<_> = events
@@ -104,10 +106,22 @@ fn subject(owner: &str, shelf: Shelf, name: &str) -> Subject {
     }
 }
 
+/// Rules out most registrations, for a fraction of what it costs to read their URLs.
+fn may_involve(record: &Record, place: &Place, wanted: &str) -> bool {
+    let host = rollcall_sdk::net::host_of(wanted).trim_matches(['[', ']']);
+    !matches!(place, Some((_, Shelf::Side(_))))
+        || is_client(record.actor.address, wanted)
+        || dubbo::decode_service(record.label.name()).contains(host)
+}
+
+fn is_client(client: Option<IpAddr>, wanted: &str) -> bool {
+    client.is_some_and(|client| wanted.trim_matches(['[', ']']).parse() == Ok(client))
+}
+
 /// `wanted` is `host:port` or a host.
 fn involves(event: &HistoryEvent, wanted: &str) -> bool {
     let bare = wanted.trim_matches(['[', ']']);
     let host = |address: &'_ str| rollcall_sdk::net::host_of(address).trim_matches(['[', ']']) == bare;
     event.subject.address.as_deref().is_some_and(|address| address == wanted || host(address))
-        || event.client.is_some_and(|client| bare.parse() == Ok(client))
+        || is_client(event.client, wanted)
 }

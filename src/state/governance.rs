@@ -6,7 +6,7 @@ use rollcall_sdk::model::Path;
 use rollcall_sdk::wire::{Happening, Measure, Target};
 use serde::{Deserialize, Serialize};
 
-use super::history::{Actor, Label};
+use super::history::{Actor, label};
 use super::{Change, State};
 
 /// Which of an operator's rules are in force for an address. Only those lapse.
@@ -51,8 +51,8 @@ impl State {
             }
             return self.chronicle(changes, actor);
         }
-        if let Some((label, rule)) = Label::of_target(&target).zip(changes.last()) {
-            self.history.add(self.time, label, Happening::Governed(measure), actor.clone(), self.acl_above(rule));
+        if let Some((label, rule)) = label::of_target(&target).zip(changes.last()) {
+            self.history.add(self.time, &label, Happening::Governed(measure), actor, &self.acl_above(rule));
         }
         let before = self.governed.remove(&target).unwrap_or_default();
         let ordered = match measure {
@@ -68,7 +68,7 @@ impl State {
         let until = (millis > 0).then(|| self.time.saturating_add(millis.into()));
         if std::mem::replace(&mut self.expiry_paused_until, until).or(until).is_some() {
             let happening = if millis > 0 { Happening::ExpiryPaused(millis) } else { Happening::ExpiryResumed };
-            self.history.add(self.time, Label::default(), happening, actor, Default::default());
+            self.history.add(self.time, "", happening, &actor, &Default::default());
         }
     }
 }

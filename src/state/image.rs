@@ -61,7 +61,8 @@ impl State {
             ..State::default()
         };
         for _ in 0..header.sessions {
-            let (id, session): (SessionId, Session) = read(&mut input)?;
+            let (id, mut session): (SessionId, Session) = read(&mut input)?;
+            state.kept_outcomes += session.count_outcomes();
             state.sessions.insert(id, Arc::new(session));
         }
         for _ in 0..header.nodes {
@@ -78,8 +79,7 @@ impl State {
                 return Err(invalid("a node's parent is missing"));
             }
         }
-        let (remnants, latest) = read(&mut input)?;
-        Ok(State { history: History::from_parts(remnants, latest), ..state })
+        Ok(State { history: History::from_parts(read(&mut input)?), ..state })
     }
 }
 

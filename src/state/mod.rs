@@ -16,6 +16,7 @@ mod session;
 mod tokens;
 mod transaction;
 mod tree;
+mod undo;
 
 use std::sync::Arc;
 
@@ -45,7 +46,11 @@ pub struct State {
     time: i64,
     tree: Tree,
     sessions: Map<SessionId, Arc<Session>>,
+    /// Of all sessions.
+    kept_outcomes: usize,
     history: History,
+    /// Saves an allocation for each record.
+    spare_label: String,
     governed: imbl::OrdMap<Target, Ordered>,
     expiry_paused_until: Option<i64>,
     tokens: imbl::OrdMap<TokenHash, Token>,
@@ -89,7 +94,7 @@ impl State {
             self.zxid = self.zxid.max(Zxid(self.time.unsigned_abs().saturating_mul(1000)));
         }
         if std::mem::take(&mut self.is_seed) {
-            self.history.add(self.time, Label::default(), Happening::Restored, Actor::default(), Default::default());
+            self.history.add(self.time, "", Happening::Restored, &Actor::default(), &Default::default());
         }
         self.zxid.0 += 1;
         match command {
@@ -108,9 +113,7 @@ impl State {
                 Some(Effect::Attached { session, attachment, fenced: Some(seen) })
             }
             Command::Write { session, attachment, number, acknowledged, action } => {
-                let held = self.held_session(session, attachment).filter(|held| held.next_write() == number)?;
-                held.forget_outcomes_before(acknowledged);
-                self.perform(session, action, changes)
+                self.perform(session, attachment, (number, acknowledged), action, changes)
             }
             Command::Expire { session, attachment } => {
                 self.held_session(session, attachment)?;
@@ -133,14 +136,24 @@ impl State {
         self.sessions.get_mut(&id).filter(|session| session.holder.attachment == attachment).map(Arc::make_mut)
     }
 
-    fn perform(&mut self, id: SessionId, action: Action, changes: &mut Vec<Change>) -> Option<Effect> {
+    fn perform(
+        &mut self,
+        id: SessionId,
+        attachment: Attachment,
+        (number, acknowledged): (u64, u64),
+        action: Action,
+        changes: &mut Vec<Change>,
+    ) -> Option<Effect> {
         let first_change = changes.len();
-        let session = Arc::make_mut(self.sessions.get_mut(&id)?);
+        let session = self.sessions.get_mut(&id);
+        let session =
+            Arc::make_mut(session.filter(|it| (it.holder.attachment, it.next_write()) == (attachment, number))?);
+        self.kept_outcomes -= session.forget_outcomes_before(acknowledged);
         let (operations, order) = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
             Action::TooNew => {
                 session.record(Err(Failure { step: 0, error: NodeError::TooNew }));
-                return Some(Effect::Wrote { attachment: session.holder.attachment });
+                return Some(Effect::Wrote { attachment });
             }
             Action::Transact(operations) => (operations, None),
             Action::Govern(order, operations) => (operations, Some(*order)),
@@ -156,10 +169,10 @@ impl State {
             time: self.time,
             session: id,
             caller: &session.holder.caller,
-            room: session.room(operations.len(), order.is_some()),
+            room: session.room(operations.len(), order.is_some(), self.kept_outcomes),
             deletion: if is_drain { Cause::Drained } else { Cause::Deleted },
             changes,
-            savepoint: None,
+            undo: Default::default(),
             acl_bytes: 0,
         };
         let result = transaction.run(operations);
@@ -167,10 +180,13 @@ impl State {
         let order = order.filter(|_| result.is_ok());
         // Most writes are a session's own comings and goings, for which a name is not worth its memory.
         let is_own_affair = order.is_none() && made.iter().all(|change| change.owner == Some(id));
-        let (attachment, actor) = (session.holder.attachment, session.holder.caller.actor(!is_own_affair));
+        let actor = session.holder.caller.actor(!is_own_affair);
         let returned: Vec<_> =
             made.iter().filter(|change| session.is_drained(change)).map(|change| change.path.clone()).collect();
-        session.record(result);
+        self.kept_outcomes += session.record(result);
+        made.iter().filter(|change| change.owner == Some(id)).for_each(|change| session.track(change));
+        let others = made.iter().filter(|change| change.owner != Some(id));
+        others.for_each(|change| self.track(change));
         match order {
             None => self.chronicle(made, &actor),
             Some(Order::Govern(target, measure)) => self.note_measure(target, measure, made, &actor),
@@ -182,18 +198,21 @@ impl State {
         for path in returned {
             if self.tree.get(&path).is_some_and(|node| node.owner() == Some(id)) {
                 self.remove(&path, Cause::Drained, &Actor::default(), changes);
-            }
-        }
-        for change in &changes[first_change..] {
-            if let Some(owner) = change.owner.and_then(|owner| self.sessions.get_mut(&owner)) {
-                Arc::make_mut(owner).track(change);
+                changes.last().inspect(|removal| self.track(removal));
             }
         }
         Some(Effect::Wrote { attachment })
     }
 
+    fn track(&mut self, change: &Change) {
+        if let Some(owner) = change.owner.and_then(|owner| self.sessions.get_mut(&owner)) {
+            Arc::make_mut(owner).track(change);
+        }
+    }
+
     fn end_session(&mut self, id: SessionId, cause: Cause, changes: &mut Vec<Change>) -> Option<Effect> {
         let session = self.sessions.remove(&id)?;
+        self.kept_outcomes -= session.kept_outcomes;
         let actor = session.holder.caller.actor(false);
         for path in session.ephemerals() {
             self.remove(path, cause, &actor, changes);
@@ -217,8 +236,9 @@ impl State {
                 (ChangeKind::Deleted(cause), false) => Happening::Left(cause),
                 _ => continue,
             };
-            if let Some(label) = Label::of_node(path, owner.is_some()) {
-                self.history.add(self.time, label, happening, actor.clone(), self.acl_above(change));
+            if let Some(label) = history::label::of_node(path, owner.is_some(), &mut self.spare_label) {
+                self.history.add(self.time, &label, happening, actor, &self.acl_above(change));
+                self.spare_label = label;
             }
         }
     }

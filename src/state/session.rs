@@ -11,6 +11,10 @@ use super::{Change, ChangeKind, Holder, Map};
 pub(super) const MAX_EPHEMERALS: usize = 250_000;
 /// One write can have tens of thousands, so the window alone would let a session keep gigabytes.
 pub(super) const MAX_KEPT_OUTCOMES: usize = 262_144;
+/// All sessions together may keep one outcome for this much of the tree's maximum size, and twice what one may.
+const TREE_BYTES_PER_OUTCOME: usize = 256;
+/// A session may keep this many however many the others do.
+pub(super) const ASSURED_OUTCOMES: usize = 64;
 /// Lets operators act on a tree that others have filled.
 const OPERATORS_RESERVE: usize = 64 << 20;
 
@@ -22,6 +26,9 @@ pub struct Session {
     first_kept: u64,
     /// Outcomes that the client may not have yet, so that a write sent again gets its first outcome.
     outcomes: VecDeque<WriteResult>,
+    /// Of all operations in `outcomes`.
+    #[serde(skip)]
+    pub(super) kept_outcomes: usize,
     /// Where it cannot register again, each with the address that the drain named: an instance may have several.
     pub(super) drained: BTreeMap<Post, String>,
     #[serde(skip)]
@@ -35,6 +42,7 @@ impl Session {
             holder,
             first_kept: 0,
             outcomes: VecDeque::new(),
+            kept_outcomes: 0,
             drained: BTreeMap::new(),
             ephemerals: Map::default(),
         }
@@ -77,25 +85,44 @@ impl Session {
             && post_of(&change.path).is_some_and(|post| self.drained.contains_key(&post))
     }
 
-    /// How far its next write, of this many operations, may go.
-    pub(super) fn room(&self, operations: usize, is_order: bool) -> Room {
+    /// How far its next write, of this many operations, may go while all sessions keep `all_outcomes`.
+    pub(super) fn room(&self, operations: usize, is_order: bool, all_outcomes: usize) -> Room {
         let reserve = if is_order || self.holder.caller.is_operator() { OPERATORS_RESERVE } else { 0 };
-        let kept = || self.outcomes.iter().flatten().map(Vec::len).sum();
+        let own = if operations > 1 { MAX_KEPT_OUTCOMES.saturating_sub(self.kept_outcomes) } else { operations };
+        let total = (self.holder.max_tree_size / TREE_BYTES_PER_OUTCOME).max(2 * MAX_KEPT_OUTCOMES);
+        let shared = total.saturating_sub(all_outcomes).max(ASSURED_OUTCOMES.saturating_sub(self.kept_outcomes));
         Room {
             tree_size: self.holder.max_tree_size.saturating_add(reserve),
             ephemerals: MAX_EPHEMERALS.saturating_sub(self.ephemerals.len()),
-            outcomes: if operations > 1 { MAX_KEPT_OUTCOMES.saturating_sub(kept()) } else { operations },
+            outcomes: own.min(shared),
         }
     }
 
-    pub(super) fn record(&mut self, result: WriteResult) {
+    /// Returns how many more outcomes it keeps.
+    pub(super) fn record(&mut self, result: WriteResult) -> usize {
+        let added = result.as_ref().map_or(0, Vec::len);
         self.outcomes.push_back(result);
+        self.kept_outcomes += added;
+        added
     }
 
-    pub(super) fn forget_outcomes_before(&mut self, number: u64) {
-        while self.first_kept < number && self.outcomes.pop_front().is_some() {
+    /// Returns how many fewer it keeps.
+    pub(super) fn forget_outcomes_before(&mut self, number: u64) -> usize {
+        let mut forgotten = 0;
+        while self.first_kept < number
+            && let Some(result) = self.outcomes.pop_front()
+        {
             self.first_kept += 1;
+            forgotten += result.map_or(0, |outcomes| outcomes.len());
         }
+        self.kept_outcomes -= forgotten;
+        forgotten
+    }
+
+    /// For one that has been read from an image.
+    pub(super) fn count_outcomes(&mut self) -> usize {
+        self.kept_outcomes = self.outcomes.iter().flatten().map(Vec::len).sum();
+        self.kept_outcomes
     }
 
     /// Takes note of the creation or deletion of one of this session's nodes.

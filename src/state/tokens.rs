@@ -3,7 +3,7 @@
 use rollcall_sdk::wire::{Happening, Token, TokenHash};
 
 use super::State;
-use super::history::{Actor, Label};
+use super::history::{Actor, label};
 
 impl State {
     pub fn token(&self, hash: &TokenHash) -> Option<&Token> {
@@ -17,20 +17,15 @@ impl State {
     /// Does nothing if the name is taken.
     pub(super) fn issue_token(&mut self, token: Token, hash: TokenHash, actor: Actor) {
         if self.tokens.values().all(|known| known.name != token.name) {
-            self.history.add(
-                self.time,
-                Label::of_token(&token.name),
-                Happening::TokenIssued(token.role),
-                actor,
-                Default::default(),
-            );
+            let (label, happening) = (label::of_token(&token.name), Happening::TokenIssued(token.role));
+            self.history.add(self.time, &label, happening, &actor, &Default::default());
             self.tokens.insert(hash, token);
         }
     }
 
     pub(super) fn revoke_token(&mut self, name: &str, actor: Actor) {
         if let Some(hash) = self.tokens.iter().find_map(|(hash, token)| (token.name == name).then_some(*hash)) {
-            self.history.add(self.time, Label::of_token(name), Happening::TokenRevoked, actor, Default::default());
+            self.history.add(self.time, &label::of_token(name), Happening::TokenRevoked, &actor, &Default::default());
             self.tokens.remove(&hash);
         }
     }

@@ -9,6 +9,7 @@ use rollcall_sdk::model::{
 use super::confinement::{Deed, check_backdating, check_change, check_creation, is_registration};
 use super::node::Lifetime;
 use super::tree::{BUILT_IN, QUOTAS, size_of_node};
+use super::undo::Undo;
 use super::{AccessList, Caller, Change, ChangeKind, Node, Tree};
 
 const MAX_TTL_MS: u64 = (1 << 40) - 1;
@@ -37,8 +38,8 @@ pub(super) struct Transaction<'a> {
     /// Why a node goes, if this session deletes it and does not own it.
     pub deletion: Cause,
     pub changes: &'a mut Vec<Change>,
-    /// The tree to go back to. A lone operation makes its checks before its one change, and needs none.
-    pub savepoint: Option<Tree>,
+    /// A lone operation makes its checks before its one change, and does not start it.
+    pub undo: Undo,
     /// Of the ACLs stored so far.
     pub acl_bytes: usize,
 }
@@ -52,7 +53,7 @@ impl Transaction<'_> {
         // A tree that is over the limit still takes a write that leaves it no larger.
         self.room.tree_size = self.room.tree_size.max(self.tree.size());
         if operations.len() > 1 {
-            self.save();
+            self.undo.start();
         }
         let mut outcomes = Vec::with_capacity(operations.len());
         for (step, operation) in operations.into_iter().enumerate() {
@@ -60,19 +61,13 @@ impl Transaction<'_> {
             match if has_room { self.perform(operation) } else { Err(NodeError::TooManyOperations) } {
                 Ok(outcome) => outcomes.push(outcome),
                 Err(error) => {
-                    if let Some(savepoint) = self.savepoint {
-                        *self.tree = savepoint;
-                    }
+                    self.undo.roll_back(self.tree);
                     self.changes.truncate(first_change);
                     return Err(Failure { step, error });
                 }
             }
         }
         Ok(outcomes)
-    }
-
-    fn save(&mut self) {
-        self.savepoint.get_or_insert_with(|| self.tree.clone());
     }
 
     fn perform(&mut self, operation: Operation) -> Result<Outcome, NodeError> {
@@ -133,7 +128,7 @@ impl Transaction<'_> {
         // A child would keep a mirror from being replaced or removed.
         let under_ephemeral =
             parent.owner().is_some() || parent.is_mirror() && is_registration(&parent_path.into(), parent);
-        let path = sequence.map(|number| create.path.numbered(number)).unwrap_or(create.path);
+        let path = sequence.map(|number| create.path.numbered(number)).unwrap_or_else(|| create.path.clone());
         let maker = check_creation(self.caller, valid(&path)?, create.kind)?;
         let replaced = self.tree.get(&path);
         match replaced {
@@ -164,6 +159,7 @@ impl Transaction<'_> {
         }
         self.room.ephemerals = self.room.ephemerals.saturating_sub(is_ephemeral.into());
         let stat = node.stat();
+        self.undo.before_insertion(self.tree, parent_path, &path);
         self.changes.push(self.tree.insert(path, node));
         Ok(Outcome { stat, sequence })
     }
@@ -174,7 +170,7 @@ impl Transaction<'_> {
         if missing.len() > MAX_CREATED_PARENTS {
             return Err(NodeError::TooManyParents);
         }
-        self.save();
+        self.undo.start();
         for path in missing.into_iter().rev() {
             self.create(Create { acl: create.acl.clone(), ..Create::new(valid(&path.into())?) })?;
         }
@@ -207,6 +203,7 @@ impl Transaction<'_> {
         }
         let cause = cause.unwrap_or(if owned { Cause::Unregistered } else { self.deletion });
         self.room.ephemerals += usize::from(owned);
+        self.undo.before_removal(self.tree, parent_path, path);
         self.changes.extend(self.tree.remove(path, self.zxid, self.time, cause));
         Ok(stat)
     }
@@ -239,10 +236,12 @@ impl Transaction<'_> {
             (node.version, node.aversion) = (past.version, past.aversion);
             node.stat()
         };
+        self.undo.before_edit(self.tree, path);
         self.tree.update(path, edit).ok_or(NodeError::NoNode)
     }
 
     fn modify(&mut self, path: Path, kind: ChangeKind, edit: impl FnOnce(&mut Node)) -> Result<Stat, NodeError> {
+        self.undo.before_edit(self.tree, &path);
         let edited = self.tree.update(&path, |node| {
             edit(node);
             (node.stat(), node.acl.clone())

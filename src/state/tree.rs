@@ -52,6 +52,10 @@ impl Tree {
         self.nodes.get(path).map(Arc::as_ref)
     }
 
+    pub(super) fn entry(&self, path: &str) -> Option<(&Path, &Node)> {
+        self.nodes.get_key_value(path).map(|(path, node)| (path, node.as_ref()))
+    }
+
     pub fn len(&self) -> usize {
         self.nodes.len()
     }

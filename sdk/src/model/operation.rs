@@ -175,7 +175,7 @@ pub enum NodeError {
     TooManyParents,
     #[error("a recursive watch's path has at most 64 segments")]
     TooDeep,
-    #[error("the write changes too many nodes, or its session has too many outcomes unacknowledged")]
+    #[error("the write changes too many nodes, or too many outcomes are unacknowledged")]
     TooManyOperations,
     #[error("the tree is full; delete nodes, or raise the servers' --max-tree-size")]
     TreeFull,

@@ -1,12 +1,10 @@
 //! What a record is about, in one short string with no secrets: `/ROOT/OWNER/SHELF/NAME`.
 
-use std::sync::Arc;
-
 use rollcall_sdk::dubbo::rules::{self, Subject};
 use rollcall_sdk::dubbo::{self, Category, InstanceNode, Root, glance};
 use rollcall_sdk::model::Path;
 use rollcall_sdk::wire::Target;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 /// Longer than the directory of any service that the SDK accepts.
 const MAX_SHELF_BYTES: usize = 4200;
@@ -47,70 +45,73 @@ impl Shelf {
     }
 }
 
-/// The default is the cluster itself.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Label(Arc<str>);
-
-impl Label {
-    /// None for a node that is no registration and no rule.
-    pub fn of_node(path: &Path, is_ephemeral: bool) -> Option<Label> {
-        let (parent, name) = path.split_last()?;
-        if dubbo::parse_directory(parent).is_some() {
-            let mut text = String::with_capacity(parent.len() + 128);
-            text.extend([parent, "/"]);
-            glance::abridge(name, &mut text);
-            return Label::bounded(&text, parent.len());
-        }
-        if let Some(subject) = rules::subject_of(path) {
-            let (root, _) = Root::of(path)?;
-            // A rule that is a URL goes by its scheme and address.
-            let name = if parent == root.rules() {
-                name.into()
-            } else {
-                format!("{} {}", name.split('%').next()?, glance::address(name).unwrap_or_default())
-            };
-            return match subject {
-                Subject::Service(service) => Label::new(&root, &service, Shelf::Rules, &name),
-                Subject::Application(application) => Label::new(&root, &application, Shelf::ApplicationRules, &name),
-            };
-        }
-        let instance = is_ephemeral.then(|| InstanceNode::at(path)).flatten().filter(|instance| !instance.is_twin)?;
-        Label::new(&instance.root, instance.application, Shelf::Instances, &instance.address)
+/// None for a node that is no registration and no rule. It may use the memory of `spare`.
+pub fn of_node(path: &Path, is_ephemeral: bool, spare: &mut String) -> Option<String> {
+    let (parent, name) = path.split_last()?;
+    if dubbo::parse_directory(parent).is_some() {
+        let mut text = std::mem::take(spare);
+        text.clear();
+        text.extend([parent, "/"]);
+        glance::abridge(name, &mut text);
+        return bounded(text, parent.len());
     }
-
-    pub fn of_target(target: &Target) -> Option<Label> {
-        Label::new(&target.root, &target.service, Shelf::Orders, &target.address)
+    if let Some(subject) = rules::subject_of(path) {
+        let (root, _) = Root::of(path)?;
+        // A rule that is a URL goes by its scheme and address.
+        let name = if parent == root.rules() {
+            name.into()
+        } else {
+            format!("{} {}", name.split('%').next()?, glance::address(name).unwrap_or_default())
+        };
+        return match subject {
+            Subject::Service(service) => join(&root, &service, Shelf::Rules, &name),
+            Subject::Application(application) => join(&root, &application, Shelf::ApplicationRules, &name),
+        };
     }
+    let instance = is_ephemeral.then(|| InstanceNode::at(path)).flatten().filter(|instance| !instance.is_twin)?;
+    join(&instance.root, instance.application, Shelf::Instances, &instance.address)
+}
 
-    pub fn of_token(name: &str) -> Label {
-        Label(format!("tokens/{name}").into())
-    }
+pub fn of_target(target: &Target) -> Option<String> {
+    join(&target.root, &target.service, Shelf::Orders, &target.address)
+}
 
-    fn new(root: &Root, owner: &str, shelf: Shelf, name: &str) -> Option<Label> {
-        let key = format!("{}/{}", root.service(owner), shelf.as_str());
-        Label::bounded(&format!("{key}/{}", name.replace('/', " ")), key.len())
-    }
+pub fn of_token(name: &str) -> String {
+    format!("tokens/{name}")
+}
 
-    fn bounded(text: &str, key_length: usize) -> Option<Label> {
-        let kept = &text[..text.floor_char_boundary(key_length + MAX_NAME_BYTES)];
-        (key_length <= MAX_SHELF_BYTES).then(|| Label(kept.into()))
-    }
+fn join(root: &Root, owner: &str, shelf: Shelf, name: &str) -> Option<String> {
+    let mut text = root.service(owner);
+    text.extend(["/", shelf.as_str()]);
+    let key_length = text.len();
+    text.extend(["/", &name.replace('/', " ")]);
+    bounded(text, key_length)
+}
 
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
-    }
+fn bounded(mut text: String, key_length: usize) -> Option<String> {
+    text.truncate(text.floor_char_boundary(key_length + MAX_NAME_BYTES));
+    (key_length <= MAX_SHELF_BYTES).then_some(text)
+}
 
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Label<'a>(pub(super) &'a str);
+
+impl<'a> Label<'a> {
     /// All but the name.
-    pub fn shelf_key(&self) -> &str {
-        self.0.rsplit_once('/').map_or("", |(key, _)| key)
+    pub fn shelf_key(self) -> &'a str {
+        self.split().0
     }
 
-    pub fn name(&self) -> &str {
-        self.0.rsplit('/').next().unwrap_or_default()
+    pub fn name(self) -> &'a str {
+        self.split().1
+    }
+
+    fn split(self) -> (&'a str, &'a str) {
+        self.0.rsplit_once('/').unwrap_or(("", self.0))
     }
 
     /// The root, the owner and the shelf; none for the cluster.
-    pub fn place(&self) -> Option<(Root, String, Shelf)> {
+    pub fn place(self) -> Option<(Root, String, Shelf)> {
         let (root, rest) = Root::of(self.shelf_key())?;
         let (owner, shelf) = rest.split_once('/')?;
         Some((root, dubbo::decode_service(owner), SHELVES.into_iter().find(|known| known.as_str() == shelf)?))

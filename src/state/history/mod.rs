@@ -1,16 +1,18 @@
 //! The latest arrivals, departures and rule changes. It is part of the state, so it is the same on every member.
 
-mod label;
+pub(super) mod label;
+mod run;
 
-use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use ahash::AHashMap;
 use imbl::Vector;
 use rollcall_sdk::wire::Happening;
 use serde::{Deserialize, Serialize};
 
 pub use label::{Label, Shelf};
+use run::Run;
 
 use super::{AccessList, Map};
 
@@ -19,18 +21,25 @@ const MAX_RECORDS: usize = 100_000;
 const REMNANTS_PER_SHELF: usize = 20;
 /// Of the latest records, and again of the remnants. Only absurd names, or over 20,000 services, come to this.
 const MAX_BYTES: usize = 64 << 20;
+/// Old records go together, since most of a busy shelf's then need not be shelved at all.
+const TRIM_INTERVAL: u64 = 8192;
+/// A run that a clone of the state shares is copied at the next write.
+const RECORDS_PER_RUN: usize = 128;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Record<'a> {
     pub number: u64,
     /// Unix milliseconds.
     pub time: i64,
-    pub label: Label,
+    pub label: Label<'a>,
     pub happening: Happening,
-    pub actor: Actor,
+    pub actor: &'a Actor,
     /// That of its directory at the time, which may be gone or be someone else's by now.
-    pub acl: AccessList,
+    pub acl: &'a AccessList,
 }
+
+/// A record as it is read from a snapshot.
+pub(super) type Stored = (u64, i64, String, Happening, Actor, AccessList);
 
 /// Who did something. Nobody did, if it has neither part.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -39,90 +48,143 @@ pub struct Actor {
     pub name: Option<Arc<str>>,
 }
 
-impl Record {
+impl Record<'_> {
     fn bytes(&self) -> usize {
         // Not its size in memory, which could differ between members.
-        96 + self.label.len() + self.acl.bytes() + self.actor.name.as_ref().map_or(0, |name| name.len())
+        96 + self.label.0.len() + self.acl.bytes() + self.actor.name.as_ref().map_or(0, |name| name.len())
     }
 }
 
 #[derive(Clone, Default)]
 pub struct History {
-    latest: Vector<Record>,
+    /// The latest records are those of the full runs, but for the first `pushed_out`, and then those of the open one.
+    full: Vector<Arc<Run>>,
+    open: Arc<Run>,
+    pushed_out: usize,
     latest_bytes: usize,
-    remnants: Map<Box<str>, Arc<VecDeque<Record>>>,
-    remnant_bytes: usize,
+    remnants: Remnants,
+}
+
+#[derive(Clone, Default)]
+struct Remnants {
+    shelves: Map<Box<str>, Arc<Run>>,
+    bytes: usize,
 }
 
 impl History {
     /// The number of the newest record; zero if there is none.
     pub fn last_number(&self) -> u64 {
-        self.latest.back().map_or(0, |record| record.number)
+        self.open.last().map_or(0, |record| record.number)
     }
 
     /// Newest first.
-    pub fn records(&self) -> impl Iterator<Item = &Record> {
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         // Sorting the remnants is put off, since most readers stop long before them.
-        self.latest.iter().rev().chain(std::iter::once(()).flat_map(|()| self.sorted_remnants().into_iter().rev()))
+        self.latest().rev().chain(std::iter::once(()).flat_map(|()| self.remnants.sorted().into_iter().rev()))
     }
 
-    pub(super) fn add(&mut self, time: i64, label: Label, happening: Happening, actor: Actor, acl: AccessList) {
-        self.push(Record { number: self.last_number() + 1, time, label, happening, actor, acl });
+    /// The cluster itself has an empty label.
+    pub(super) fn add(&mut self, time: i64, label: &str, happening: Happening, actor: &Actor, acl: &AccessList) {
+        self.push(Record { number: self.last_number() + 1, time, label: Label(label), happening, actor, acl });
     }
 
     /// The remnants and the latest records, each oldest first.
-    pub(super) fn parts(&self) -> (Vec<&Record>, &Vector<Record>) {
-        (self.sorted_remnants(), &self.latest)
+    pub(super) fn parts(&self) -> (Vec<Record<'_>>, Vec<Record<'_>>) {
+        (self.remnants.sorted(), self.latest().collect())
     }
 
-    pub(super) fn from_parts(remnants: Vec<Record>, latest: Vec<Record>) -> History {
+    pub(super) fn from_parts((remnants, latest): (Vec<Stored>, Vec<Stored>)) -> History {
+        fn record(&(number, time, ref label, happening, ref actor, ref acl): &Stored) -> Record<'_> {
+            Record { number, time, label: Label(label), happening, actor, acl }
+        }
         let mut history = History::default();
-        remnants.into_iter().for_each(|record| history.shelve(record));
-        latest.into_iter().for_each(|record| history.push(record));
+        remnants.iter().for_each(|stored| history.remnants.shelve(record(stored)));
+        latest.iter().for_each(|stored| history.push(record(stored)));
         history
     }
 
-    fn sorted_remnants(&self) -> Vec<&Record> {
-        let mut remnants: Vec<_> = self.remnants.values().flat_map(|shelf| shelf.iter()).collect();
-        remnants.sort_unstable_by_key(|record| record.number);
-        remnants
+    fn latest(&self) -> impl DoubleEndedIterator<Item = Record<'_>> {
+        let runs: Vec<_> = self.full.iter().chain([&self.open]).collect();
+        runs.into_iter().enumerate().flat_map(|(index, run)| run.records(if index == 0 { self.pushed_out } else { 0 }))
     }
 
     fn push(&mut self, record: Record) {
+        if self.open.len() == RECORDS_PER_RUN {
+            let next = Arc::new(self.open.successor());
+            self.full.push_back(std::mem::replace(&mut self.open, next));
+        }
         self.latest_bytes += record.bytes();
-        self.latest.push_back(record);
-        while (self.latest.len() > MAX_RECORDS || self.latest_bytes > MAX_BYTES)
-            && let Some(oldest) = self.latest.pop_front()
-        {
-            self.latest_bytes -= oldest.bytes();
-            self.shelve(oldest);
+        Arc::make_mut(&mut self.open).push(record);
+        // By its number, so that a member which has read a snapshot trims when the others do.
+        if record.number.is_multiple_of(TRIM_INTERVAL) || self.latest_bytes > MAX_BYTES {
+            self.trim();
         }
     }
 
+    fn trim(&mut self) {
+        let length = self.full.len() * RECORDS_PER_RUN + self.open.len() - self.pushed_out;
+        let records = self.full.iter().chain([&self.open]).flat_map(|run| run.records(0)).skip(self.pushed_out);
+        let mut oldest = Vec::new();
+        for record in records {
+            if length - oldest.len() <= MAX_RECORDS && self.latest_bytes <= MAX_BYTES {
+                break;
+            }
+            self.latest_bytes -= record.bytes();
+            oldest.push(record);
+        }
+        self.pushed_out += oldest.len();
+        self.remnants.shelve_all(oldest);
+        while self.pushed_out >= RECORDS_PER_RUN && self.full.pop_front().is_some() {
+            self.pushed_out -= RECORDS_PER_RUN;
+        }
+    }
+}
+
+impl Remnants {
+    fn sorted(&self) -> Vec<Record<'_>> {
+        let mut records: Vec<_> = self.shelves.values().flat_map(|shelf| shelf.records(0)).collect();
+        records.sort_unstable_by_key(|record| record.number);
+        records
+    }
+
+    /// They come oldest first.
+    fn shelve_all(&mut self, mut records: Vec<Record>) {
+        let mut counts = AHashMap::<_, usize>::new();
+        records.reverse();
+        records.retain(|record| {
+            let count = counts.entry(record.label.shelf_key()).or_default();
+            *count += 1;
+            *count <= REMNANTS_PER_SHELF
+        });
+        records.into_iter().rev().for_each(|record| self.shelve(record));
+    }
+
     fn shelve(&mut self, record: Record) {
-        let shelf = match self.remnants.get_mut(record.label.shelf_key()) {
+        let key = record.label.shelf_key();
+        let shelf = match self.shelves.get_mut(key) {
             Some(known) => known,
-            None => self.remnants.entry(record.label.shelf_key().into()).or_default(),
+            None => self.shelves.entry(key.into()).or_default(),
         };
         let shelf = Arc::make_mut(shelf);
         if shelf.len() == REMNANTS_PER_SHELF {
-            self.remnant_bytes -= shelf.pop_front().map_or(0, |oldest| oldest.bytes());
+            self.bytes -= shelf.get(0).map_or(0, |oldest| oldest.bytes());
+            shelf.pop();
         }
-        self.remnant_bytes += record.bytes();
-        shelf.push_back(record);
+        self.bytes += record.bytes();
+        shelf.push(record);
         // Not just once: a member that read a snapshot which is over the limit would forget more than the others.
-        while self.remnant_bytes > MAX_BYTES {
+        while self.bytes > MAX_BYTES {
             self.forget_quietest_shelves();
         }
     }
 
     fn forget_quietest_shelves(&mut self) {
         let mut shelves: Vec<_> =
-            self.remnants.iter().map(|(key, shelf)| (shelf.back().map(|last| last.number), key.clone())).collect();
+            self.shelves.iter().map(|(key, shelf)| (shelf.last().map(|last| last.number), key.clone())).collect();
         shelves.sort_unstable();
         for (_, key) in &shelves[..shelves.len().div_ceil(8)] {
-            self.remnant_bytes -=
-                self.remnants.remove(key).iter().flat_map(|shelf| shelf.iter()).map(Record::bytes).sum::<usize>();
+            let forgotten = self.shelves.remove(key).unwrap_or_default();
+            self.bytes -= forgotten.records(0).map(|record| record.bytes()).sum::<usize>();
         }
     }
 }
@@ -132,9 +194,30 @@ mod tests {
     use super::*;
 
     fn arrive(history: &mut History, service: &str, count: usize) {
-        let label = Label::of_node(&format!("/dubbo/{service}/providers/tri%3A%2F%2Fh%3A1").into(), true).unwrap();
-        (0..count)
-            .for_each(|_| history.add(0, label.clone(), Happening::Arrived, Actor::default(), AccessList::default()));
+        let label =
+            label::of_node(&format!("/dubbo/{service}/providers/tri%3A%2F%2Fh%3A1").into(), true, &mut String::new())
+                .unwrap();
+        (0..count).for_each(|_| history.add(0, &label, Happening::Arrived, &Actor::default(), &AccessList::default()));
+    }
+
+    fn restore(history: &History) -> History {
+        let stored = |records: Vec<Record>| {
+            let own =
+                |it: Record| (it.number, it.time, it.label.0.into(), it.happening, it.actor.clone(), it.acl.clone());
+            records.into_iter().map(own).collect()
+        };
+        let (remnants, latest) = history.parts();
+        History::from_parts((stored(remnants), stored(latest)))
+    }
+
+    #[test]
+    fn every_record_keeps_its_own_label() {
+        let mut history = History::default();
+        let label = |number: u64| format!("/{}/{}", number % 7, number.to_string().repeat(number as usize % 5));
+        for number in 1..=13 * TRIM_INTERVAL {
+            history.add(0, &label(number), Happening::Arrived, &Actor::default(), &AccessList::default());
+        }
+        assert_eq!(history.records().filter(|record| record.label.0 == label(record.number)).count(), 100_140);
     }
 
     fn numbers(history: &History) -> Vec<u64> {
@@ -146,12 +229,14 @@ mod tests {
         let mut history = History::default();
         arrive(&mut history, "quiet", 30);
         arrive(&mut history, "busy", 150_000);
-        let expected: Vec<_> = (11..=30).chain(50_011..=150_030).rev().collect();
+        // The last trim left 100,000, at record 147,456.
+        let expected: Vec<_> = (11..=30).chain(47_437..=150_030).rev().collect();
         assert_eq!(numbers(&history), expected);
 
-        let (remnants, latest) = history.parts();
-        let restored = History::from_parts(remnants.into_iter().cloned().collect(), latest.iter().cloned().collect());
-        assert_eq!((numbers(&restored), restored.remnant_bytes), (expected, history.remnant_bytes));
+        let mut restored = restore(&history);
+        assert_eq!((numbers(&restored), restored.remnants.bytes), (expected, history.remnants.bytes));
+        [&mut history, &mut restored].into_iter().for_each(|history| arrive(history, "busy", 10_000));
+        assert_eq!(numbers(&restored), numbers(&history));
     }
 
     #[test]
@@ -160,12 +245,10 @@ mod tests {
         (0..100).for_each(|service| arrive(&mut history, &format!("small{service}"), 1));
         let actor = Actor { address: None, name: Some("n".repeat(1 << 20).into()) };
         for service in 0..130 {
-            let label = Label::of_node(&format!("/dubbo/large{service}/providers/x").into(), true).unwrap();
-            history.add(0, label, Happening::Arrived, actor.clone(), AccessList::default());
-            let (remnants, latest) = history.parts();
-            let restored =
-                History::from_parts(remnants.into_iter().cloned().collect(), latest.iter().cloned().collect());
-            assert_eq!(numbers(&restored), numbers(&history));
+            let label =
+                label::of_node(&format!("/dubbo/large{service}/providers/x").into(), true, &mut String::new()).unwrap();
+            history.add(0, &label, Happening::Arrived, &actor, &AccessList::default());
+            assert_eq!(numbers(&restore(&history)), numbers(&history));
         }
         assert!(numbers(&history).len() < 130);
     }
@@ -174,8 +257,8 @@ mod tests {
     fn endless_new_services_with_long_names_take_bounded_memory() {
         let mut history = History::default();
         (0..60_000).for_each(|number| arrive(&mut history, &format!("{number:03000}"), 1));
-        let kept: usize = history.records().map(Record::bytes).sum();
-        assert!(kept <= 2 * MAX_BYTES && kept == history.latest_bytes + history.remnant_bytes, "{kept}");
+        let kept: usize = history.records().map(|record| record.bytes()).sum();
+        assert!(kept <= 2 * MAX_BYTES && kept == history.latest_bytes + history.remnants.bytes, "{kept}");
         assert!(numbers(&history).windows(2).all(|pair| pair[0] == pair[1] + 1), "the oldest go first");
     }
 }

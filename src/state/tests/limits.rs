@@ -3,7 +3,7 @@
 use rollcall_sdk::Permissions;
 use rollcall_sdk::wire::Measure;
 
-use super::super::session::{MAX_EPHEMERALS, MAX_KEPT_OUTCOMES};
+use super::super::session::{ASSURED_OUTCOMES, MAX_EPHEMERALS, MAX_KEPT_OUTCOMES};
 use super::*;
 
 fn open_within(machine: &mut Machine, identities: &[Identity], max_tree_size: usize) -> Held {
@@ -66,6 +66,19 @@ fn a_session_keeps_only_so_many_outcomes() {
     let Held { session, attachment } = held;
     machine.apply(Command::Write { session, attachment, number: 5, acknowledged: 1, action: Action::Transact(checks) });
     assert!(machine.session(held).outcome(5).unwrap().is_ok());
+}
+
+#[test]
+fn all_sessions_together_keep_only_so_many_outcomes() {
+    let (mut machine, _) = Machine::new();
+    let [first, second, modest] = [(); 3].map(|()| open_within(&mut machine, &[], 0));
+    for greedy in [first, second] {
+        machine.multi(greedy, vec![check("/"); MAX_KEPT_OUTCOMES]).unwrap();
+    }
+    machine.run(modest, vec![check("/"); ASSURED_OUTCOMES]);
+    machine.refuses(modest, [(check("/"), NodeError::TooManyOperations)]);
+    machine.apply(first.expire());
+    machine.run(modest, [check("/")]);
 }
 
 #[test]

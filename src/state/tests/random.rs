@@ -131,6 +131,8 @@ pub(super) fn assert_consistent(state: &State) {
     let owned: BTreeSet<_> = nodes.iter().filter_map(|(path, node)| Some((node.owner()?, *path))).collect();
     let tracked = state.sessions().flat_map(|(id, session)| session.ephemerals().map(move |path| (id, path)));
     assert_eq!(tracked.collect::<BTreeSet<_>>(), owned);
+    let kept = state.sessions().map(|(_, session)| session.clone().count_outcomes());
+    assert_eq!(kept.sum::<usize>(), state.kept_outcomes);
     let reapable: BTreeSet<_> = nodes.iter().filter_map(|(path, node)| Some((node.reap_time()?, *path))).collect();
     assert!(state.tree.due_for_reaping(i64::MAX).eq(reapable.into_iter().map(|(_, path)| path)));
 }
