@@ -19,9 +19,13 @@ impl<T: Hash + Eq + Clone> Census<T> {
     /// Leaves only each item's first arrival and last departure.
     pub fn net(&mut self, mut changes: Vec<(T, Change)>) -> Vec<(T, Change)> {
         changes.retain(|(item, change)| {
-            let before = self.0.remove(item).unwrap_or(0);
+            let count = self.0.entry(item.clone()).or_default();
+            let before = *count;
             let after = if matches!(change, Change::Added) { before + 1 } else { before.saturating_sub(1) };
-            self.0.extend((after > 0).then(|| (item.clone(), after)));
+            *count = after;
+            if after == 0 {
+                self.0.remove(item);
+            }
             (before == 0) != (after == 0)
         });
         changes

@@ -26,7 +26,8 @@ pub struct Provider {
     /// It is listed as an instance too.
     has_instance: bool,
     hold: Hold,
-    health: watch::Receiver<Health>,
+    /// None without a check.
+    health: Option<watch::Receiver<Health>>,
     /// Keeps the session open, and is dropped after the hold.
     registry: Registry,
 }
@@ -65,18 +66,18 @@ impl Provider {
         let has_instance = announcement.is_some();
         let (hold, health) = if let Some(check) = check {
             let (warden, health) = Warden::start(registry.clone(), path, kind, announcement, check);
-            (Hold::WhileHealthy(warden), health)
+            (Hold::WhileHealthy(warden), Some(health))
         } else {
             let claim = registry.presence.claim_announced(path, kind, announcement);
             claim.placed().await?;
-            (Hold::Always(claim), watch::channel(Health::Passing).1)
+            (Hold::Always(claim), None)
         };
         Ok(Provider { url, has_instance, hold, health, registry })
     }
 
     /// Its health, now and as it changes. Without a [`HealthCheck`] it is `Passing`, and the channel is closed.
     pub fn health(&self) -> watch::Receiver<Health> {
-        self.health.clone()
+        self.health.clone().unwrap_or_else(|| watch::channel(Health::Passing).1)
     }
 
     /// The URL that consumers see.

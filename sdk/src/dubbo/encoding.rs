@@ -1,12 +1,27 @@
 //! The form encoding of Java's `URLEncoder` and `URLDecoder`, which turns a URL into a node name.
 
+use std::sync::LazyLock;
+
 use super::UrlError;
 
+/// What each byte becomes, and how much of that counts. Looking it up takes no branch that could be mispredicted.
+static SPELLINGS: LazyLock<[([u8; 3], u8); 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| {
+        let (text, mut spelling) = (form_urlencoded::byte_serialize(&[byte as u8]).collect::<String>(), [0; 3]);
+        spelling[..text.len()].copy_from_slice(text.as_bytes());
+        (spelling, text.len() as u8)
+    })
+});
+
 pub(super) fn encode(text: &str) -> String {
-    // Enough for a typical URL, in which one byte in six is escaped.
-    let mut encoded = String::with_capacity(text.len() * 3 / 2);
-    encoded.extend(form_urlencoded::byte_serialize(text.as_bytes()));
-    encoded
+    let (spellings, mut encoded, mut end) = (&*SPELLINGS, vec![0; text.len() * 3], 0);
+    for byte in text.bytes() {
+        let (spelling, length) = &spellings[usize::from(byte)];
+        encoded[end..end + 3].copy_from_slice(spelling);
+        end += usize::from(*length);
+    }
+    // A copy, since the buffer is nearly three times too large to keep.
+    str::from_utf8(&encoded[..end]).unwrap_or_default().into()
 }
 
 pub(super) fn decode(encoded: &str) -> Result<String, UrlError> {
@@ -16,15 +31,17 @@ pub(super) fn decode(encoded: &str) -> Result<String, UrlError> {
 
 /// Decodes in one allocation. Unlike the `form_urlencoded` crate, and like Java, it refuses a broken escape.
 pub(crate) fn decode_bytes(encoded: &str) -> Result<Vec<u8>, UrlError> {
-    let mut decoded = Vec::with_capacity(encoded.len());
-    let mut bytes = encoded.bytes();
-    while let Some(byte) = bytes.next() {
-        decoded.push(match byte {
-            b'+' => b' ',
-            b'%' => hex_digit(bytes.next())? << 4 | hex_digit(bytes.next())?,
-            plain => plain,
-        });
+    let mut decoded: Vec<_> = encoded.bytes().map(|byte| if byte == b'+' { b' ' } else { byte }).collect();
+    let (mut read, mut written) = (0, 0);
+    for escape in memchr::memchr_iter(b'%', encoded.as_bytes()) {
+        let digit = |offset| hex_digit(encoded.as_bytes().get(escape + offset).copied());
+        let byte = digit(1)? << 4 | digit(2)?;
+        decoded.copy_within(read..escape, written);
+        written += escape - read;
+        decoded[written] = byte;
+        (read, written) = (escape + 3, written + 1);
     }
+    decoded.drain(written..read);
     Ok(decoded)
 }
 

@@ -72,7 +72,7 @@ impl Root {
 
     /// The node that registers `url`.
     pub fn node_path(&self, url: &ServiceUrl, category: Category) -> String {
-        [self.directory(url.service(), category), url.node_name()].join("/")
+        [self.as_str(), &encode(url.service()), category.as_str(), &url.node_name()].join("/")
     }
 
     /// The node whose children are the YAML rules.

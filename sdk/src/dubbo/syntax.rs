@@ -5,14 +5,19 @@
 use std::cmp::Ordering;
 use std::net::Ipv6Addr;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 pub(super) const PARAM_SEPARATORS: [char; 2] = ['&', ';'];
+
+static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
 
 type Span = Range<usize>;
 
 /// A decoded URL and where its parts are. An absent part is empty.
 pub(super) struct Syntax {
     pub text: String,
+    /// Of the text, and only good in this process. A table of URLs then need not read them to grow or to search.
+    pub hash: u64,
     protocol: Span,
     credentials: Span,
     host: Span,
@@ -25,9 +30,9 @@ pub(super) struct Syntax {
 
 impl Syntax {
     pub fn new(text: String) -> Self {
-        let (head, query) = split_or_end(&text, '?');
+        let (head, query) = split_or_end(&text, b'?');
         let (protocol, rest) = head.split_once("://").unwrap_or(head.split_at(0));
-        let (authority, path) = split_or_end(rest, '/');
+        let (authority, path) = split_or_end(rest, b'/');
         let (credentials, address) = authority.rsplit_once('@').unwrap_or(authority.split_at(0));
         let (host, port) = split_address(address);
         Self {
@@ -38,6 +43,7 @@ impl Syntax {
             path: span(&text, path.trim_start_matches('/')),
             head_end: head.len(),
             params: find_params(&text, query),
+            hash: HASHER.hash_one(&text),
             text,
         }
     }
@@ -86,7 +92,9 @@ impl Syntax {
     /// The value whose key is `prefix` followed by `key`. Most keys are ruled out by their length alone.
     pub fn param(&self, prefix: &str, key: &str) -> Option<&str> {
         let mut candidates = self.params.iter().filter(|(name, _)| name.len() == prefix.len() + key.len());
-        candidates.find(|(name, _)| self.at(name).strip_prefix(prefix) == Some(key)).map(|(_, value)| self.at(value))
+        // Comparing two empty strings can take the processor's slow path for unmapped memory.
+        let is_meant = |name: &str| name.ends_with(key) && (prefix.is_empty() || name.starts_with(prefix));
+        candidates.find(|(name, _)| is_meant(self.at(name))).map(|(_, value)| self.at(value))
     }
 
     pub fn with_host(&self, host: &str) -> Self {
@@ -112,7 +120,7 @@ pub(super) fn unbracketed(host: &str) -> &str {
 
 /// The address in an unbracketed IPv6 host, which may end in a `%zone`.
 pub(super) fn ipv6(host: &str) -> Option<Ipv6Addr> {
-    split_or_end(host, '%').0.parse().ok()
+    split_or_end(host, b'%').0.parse().ok()
 }
 
 /// The port follows the last colon, unless that colon can only belong to an IPv6 address.
@@ -125,8 +133,10 @@ fn split_address(address: &str) -> (&str, Option<&str>) {
 }
 
 fn find_params(text: &str, query: &str) -> Vec<(Span, Span)> {
-    let mut params = Vec::with_capacity(query.bytes().filter(|&byte| byte == b'=').count());
-    let pairs = query.split(PARAM_SEPARATORS).map(|pair| split_or_end(pair, '='));
+    let [one, other] = PARAM_SEPARATORS.map(|separator| separator as u8);
+    let ends = memchr::memchr2_iter(one, other, query.as_bytes()).chain([query.len()]);
+    let (mut params, mut start) = (Vec::with_capacity(memchr::memchr_iter(b'=', query.as_bytes()).count()), 0);
+    let pairs = ends.map(|end| split_or_end(&query[std::mem::replace(&mut start, end + 1)..end], b'='));
     params.extend(pairs.filter(|(key, _)| !key.is_empty()).map(|(key, value)| (span(text, key), span(text, value))));
     sort_keeping_last(&mut params, |(key, _)| &text[key.clone()]);
     params
@@ -143,8 +153,10 @@ fn sort_keeping_last<'a, T>(params: &mut Vec<T>, key: impl Fn(&T) -> &'a str) {
 }
 
 /// Like `split_once`, but a missing second half is the empty end of `text`, which still has a position.
-fn split_or_end(text: &str, separator: char) -> (&str, &str) {
-    text.split_once(separator).unwrap_or(text.split_at(text.len()))
+fn split_or_end(text: &str, separator: u8) -> (&str, &str) {
+    text.bytes()
+        .position(|byte| byte == separator)
+        .map_or(text.split_at(text.len()), |at| (&text[..at], &text[at + 1..]))
 }
 
 /// Where `part`, a slice of `text`, lies in it.

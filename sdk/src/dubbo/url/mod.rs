@@ -222,7 +222,7 @@ impl fmt::Debug for ServiceUrl {
 
 impl PartialEq for ServiceUrl {
     fn eq(&self, other: &Self) -> bool {
-        self.0.text == other.0.text
+        Arc::ptr_eq(&self.0, &other.0) || self.0.text == other.0.text
     }
 }
 
@@ -230,7 +230,7 @@ impl Eq for ServiceUrl {}
 
 impl Hash for ServiceUrl {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.text.hash(state);
+        self.0.hash.hash(state);
     }
 }
 
