@@ -1,13 +1,11 @@
 //! Choosing a provider for a call.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
 use rand::seq::IndexedRandom;
 
-use super::listing::{Listing, Now};
+use super::listing::{Listing, Now, effective_weights};
 use super::tree::Tree;
 
 /// How [`Subscription::pick`](super::Subscription::pick) chooses. Each passes over providers that are set aside,
@@ -18,61 +16,58 @@ pub enum Balance {
     /// At random, in proportion to the weights.
     #[default]
     Random,
-    /// In a smooth rotation by weight: 5, 1 and 1 give A A B A C A A. Each pick looks at every provider, under a lock.
+    /// In a smooth rotation by weight: 5, 1 and 1 give A A B A C A A. Each pick takes a lock.
     RoundRobin,
-    /// The one with the fewest calls in flight; at random among equals. Each pick looks at every provider.
+    /// The one with the fewest calls in flight; at random among equals. While nearly all have a call in
+    /// flight, a pick looks at every provider.
     LeastActive,
     /// Of two random choices, the one with fewer calls in flight. Nearly as even as `LeastActive`, at any size.
     TwoChoices,
 }
 
-pub(super) struct Balancer {
-    balance: Balance,
-    rotation: Mutex<()>,
-}
+type Weighted<'a> = (&'a Arc<Listing>, i64);
 
-type Weighted<'a> = (&'a Arc<Listing>, u64);
-
-impl Balancer {
-    pub fn new(balance: Balance) -> Self {
-        Balancer { balance, rotation: Mutex::default() }
-    }
-
-    pub fn choose<'a>(&self, providers: &'a Tree, now: &Now) -> Option<&'a Arc<Listing>> {
+impl Balance {
+    pub(super) fn choose<'a>(self, providers: &'a Tree, now: &Now) -> Option<&'a Arc<Listing>> {
         let active = |listing: &Arc<Listing>| listing.active.load(Relaxed);
-        match self.balance {
+        match self {
             Balance::Random => random(providers, now),
             Balance::TwoChoices => {
                 Some(std::cmp::min_by_key(random(providers, now)?, random(providers, now)?, |one| active(one)))
             }
+            // No provider has fewer calls than an idle one, and the first that is drawn is a fair choice among those.
             Balance::LeastActive => {
-                // Counts are read once, since other threads change them meanwhile.
-                let counted: Vec<_> = candidates(providers, now).into_iter().map(|one| (active(one.0), one)).collect();
-                let least = counted.iter().map(|(count, _)| *count).min()?;
-                draw(&counted.into_iter().filter(|(count, _)| *count == least).map(|(_, one)| one).collect::<Vec<_>>())
+                draws(providers, providers.len().div_ceil(4), now).find(|one| active(one) == 0).or_else(|| {
+                    // Counts are read once, since other threads change them meanwhile.
+                    let counted: Vec<_> =
+                        candidates(providers, now).into_iter().map(|one| (active(one.0), one)).collect();
+                    let least = counted.iter().map(|(count, _)| *count).min()?;
+                    draw(
+                        &counted
+                            .into_iter()
+                            .filter(|(count, _)| *count == least)
+                            .map(|(_, one)| one)
+                            .collect::<Vec<_>>(),
+                    )
+                })
             }
-            Balance::RoundRobin => {
-                let (candidates, _turn) = (candidates(providers, now), self.rotation.lock());
-                let credit = |(listing, weight): &&Weighted| {
-                    Reverse(listing.credit.fetch_add(*weight as i64, Relaxed) + *weight as i64)
-                };
-                let (chosen, _) = candidates.iter().min_by_key(credit)?;
-                chosen.credit.fetch_sub(candidates.iter().map(|(_, weight)| *weight as i64).sum(), Relaxed);
-                Some(chosen)
-            }
+            Balance::RoundRobin => providers.rotation().next(now),
         }
     }
 }
 
-/// The list draws by full weight. Turning down a share of those draws makes up for warm-up and for providers that
-/// are set aside, and nearly always succeeds long before it would cost as much as a look at every provider.
+/// It nearly always succeeds long before it would cost as much as a look at every provider.
 fn random<'a>(providers: &'a Tree, now: &Now) -> Option<&'a Arc<Listing>> {
-    let accepts = |listing: &&Arc<Listing>| {
+    draws(providers, providers.len(), now).next().or_else(|| draw(&candidates(providers, now)))
+}
+
+/// The list draws by full weight. Turning down a share of those draws makes up for warm-up and for providers that
+/// are set aside.
+fn draws<'a>(providers: &'a Tree, attempts: usize, now: &Now) -> impl Iterator<Item = &'a Arc<Listing>> {
+    std::iter::from_fn(|| providers.draw()).take(attempts).filter(|listing| {
         let weight = listing.weight(now);
         !listing.is_set_aside(now) && (weight == listing.full_weight || rand::random_ratio(weight, listing.full_weight))
-    };
-    let mut draws = std::iter::from_fn(|| providers.draw()).take(providers.len());
-    draws.find(accepts).or_else(|| draw(&candidates(providers, now)))
+    })
 }
 
 fn draw<'a>(candidates: &[Weighted<'a>]) -> Option<&'a Arc<Listing>> {
@@ -81,17 +76,8 @@ fn draw<'a>(candidates: &[Weighted<'a>]) -> Option<&'a Arc<Listing>> {
 
 /// The providers that may be chosen, with weights above 0. It is empty only if the list is.
 fn candidates<'a>(providers: &'a Tree, now: &Now) -> Vec<Weighted<'a>> {
-    let mut candidates: Vec<_> = providers.listings().map(|listing| (listing, listing.weight(now).into())).collect();
-    let mut prefer = |is_wanted: &dyn Fn(&Weighted) -> bool| {
-        let wanted: Vec<_> = candidates.iter().copied().filter(is_wanted).collect();
-        if !wanted.is_empty() {
-            candidates = wanted;
-        }
-    };
-    prefer(&|(listing, _)| !listing.is_set_aside(now));
-    prefer(&|(_, weight)| *weight > 0);
-    candidates.iter_mut().for_each(|(_, weight)| *weight = (*weight).max(1));
-    candidates
+    let listings = providers.listings();
+    listings.clone().zip(effective_weights(listings, now)).filter(|(_, weight)| *weight > 0).collect()
 }
 
 #[cfg(test)]
@@ -111,8 +97,7 @@ mod tests {
     }
 
     fn hosts(balance: Balance, list: &Tree, picks: usize) -> String {
-        let balancer = Balancer::new(balance);
-        (0..picks).map(|_| balancer.choose(list, &Now::at(NOW)).unwrap().url.host()).collect()
+        (0..picks).map(|_| balance.choose(list, &Now::at(NOW)).unwrap().url.host()).collect()
     }
 
     fn set_aside(listing: &Arc<Listing>) {
@@ -122,6 +107,26 @@ mod tests {
     #[test]
     fn the_rotation_is_smooth() {
         assert_eq!(hosts(Balance::RoundRobin, &list(&["weight=5", "weight=1", "weight=1"]), 14), "aabacaaaabacaa");
+    }
+
+    #[test]
+    fn a_long_rotation_is_as_smooth_and_survives_changes() {
+        let weights: Vec<i64> = (0..200).map(|place| 1 + place % 3).collect();
+        let mut list = Tree::default();
+        for (place, weight) in weights.iter().enumerate() {
+            list.set(place, Some(Listing::new(format!("http://h:{}/s?weight={weight}", place + 1).parse().unwrap())));
+        }
+        let mut credits = vec![0; weights.len()];
+        for turn in 0..2000 {
+            credits.iter_mut().zip(&weights).for_each(|(credit, weight)| *credit += weight);
+            let due = (0..weights.len()).min_by_key(|place| -credits[*place]).unwrap();
+            credits[due] -= weights.iter().sum::<i64>();
+            let port = Balance::RoundRobin.choose(&list, &Now::at(NOW)).unwrap().url.port();
+            assert_eq!(port, Some(due as u16 + 1), "turn {turn}");
+            if turn % 37 == 0 {
+                list.set(weights.len(), None);
+            }
+        }
     }
 
     #[test]
@@ -137,7 +142,7 @@ mod tests {
     #[test]
     fn all_pass_over_providers_that_are_set_aside_until_none_is_left() {
         for balance in ALL {
-            assert!(Balancer::new(balance).choose(&list(&[]), &Now::at(NOW)).is_none());
+            assert!(balance.choose(&list(&[]), &Now::at(NOW)).is_none());
             let list = list(&["weight=1000", "weight=1", "weight=0"]);
             for (failing, expected) in list.listings().zip(["b", "c"]) {
                 set_aside(failing);

@@ -91,11 +91,11 @@ impl Listing {
 
     /// Only a success clears the count, so a provider that fails again after its time aside goes straight back.
     pub fn record(&self, succeeded: bool, now: &Now) {
-        if succeeded {
-            self.failures_in_a_row.store(0, Relaxed);
-        } else {
+        if !succeeded {
             self.failed_at.store(now.millis(), Relaxed);
             self.failures_in_a_row.update(Relaxed, Relaxed, |count| count.saturating_add(1));
+        } else if self.failures_in_a_row.load(Relaxed) > 0 {
+            self.failures_in_a_row.store(0, Relaxed);
         }
     }
 
@@ -103,6 +103,14 @@ impl Listing {
     pub fn retire(&self) -> CancellationToken {
         self.last_use.get_or_init(|| CancellationToken::new().drop_guard()).token().clone()
     }
+}
+
+/// Zero for those that are set aside and those of weight 0, unless there are no others.
+pub(super) fn effective_weights<'a>(listings: impl Iterator<Item = &'a Arc<Listing>>, now: &Now) -> Vec<i64> {
+    let facts: Vec<_> = listings.map(|listing| (!listing.is_set_aside(now), listing.weight(now))).collect();
+    let rank = |&(is_usable, weight): &(bool, u32)| (is_usable, weight > 0);
+    let best = facts.iter().map(rank).max();
+    facts.iter().map(|one| if Some(rank(one)) == best { one.1.max(1).into() } else { 0 }).collect()
 }
 
 #[cfg(test)]

@@ -24,6 +24,7 @@ mod providers;
 mod registry;
 mod ring;
 mod roster;
+mod rotation;
 mod rulebook;
 mod subscription;
 mod tokens;

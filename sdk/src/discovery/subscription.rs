@@ -3,7 +3,6 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::balance::Balancer;
 use super::cache::CacheFile;
 use super::feeds::{FeedControl, FeedHandle};
 use super::live_list::LiveList;
@@ -39,7 +38,7 @@ pub struct Subscription(Arc<Parts>);
 struct Parts {
     consumer: ServiceUrl,
     list: Arc<LiveList>,
-    balancer: Balancer,
+    balance: Balance,
     statistics: Option<(Arc<Reporter>, Arc<Ledger>)>,
     _feed: FeedHandle,
     _tasks: Vec<AbortOnDropHandle<()>>,
@@ -62,14 +61,7 @@ impl Subscription {
         let mut feed = registry.feeds.add(topic, since, ConsumerId::of(&consumer), list.clone())?;
         tasks.push(AbortOnDropHandle::new(tokio::spawn(stay_listed(registry, consumer.clone(), feed.control.clone()))));
         feed.first_list().await?;
-        Ok(Subscription(Arc::new(Parts {
-            consumer,
-            list,
-            balancer: Balancer::new(balance),
-            statistics,
-            _feed: feed,
-            _tasks: tasks,
-        })))
+        Ok(Subscription(Arc::new(Parts { consumer, list, balance, statistics, _feed: feed, _tasks: tasks })))
     }
 
     /// None if they are off.
@@ -98,7 +90,7 @@ impl Subscription {
     }
 
     fn pick_in(&self, trees: [&Tree; 2], method: &str) -> Option<Pick> {
-        Some(Pick::new(choose(trees, |tree, now| self.0.balancer.choose(tree, now))?, self, method))
+        Some(Pick::new(choose(trees, |tree, now| self.0.balance.choose(tree, now))?, self, method))
     }
 
     /// The provider that owns `key` on the same consistent-hash ring as Dubbo's, whatever the weights. To agree with

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::listing::Listing;
-use super::ring::Ring;
+use super::ring::{LastPoints, Ring};
+use super::rotation::Rotation;
 
 /// Small, because a change copies one branch on each level, and touches every child of those.
 const FAN_OUT_BITS: u32 = 3;
@@ -15,7 +16,16 @@ pub(super) struct Tree {
     /// How many levels of branches there are above the providers.
     height: u32,
     /// Shared by all clones until one changes.
-    ring: Arc<OnceLock<Ring>>,
+    aids: Arc<Aids>,
+    /// Shared by all clones.
+    last_points: Arc<LastPoints>,
+}
+
+/// Each is built when it is first needed.
+#[derive(Default)]
+struct Aids {
+    ring: OnceLock<Ring>,
+    rotation: OnceLock<Rotation>,
 }
 
 #[derive(Clone, Default)]
@@ -43,15 +53,18 @@ impl Tree {
         self.len() == 0
     }
 
-    pub fn listings(&self) -> impl ExactSizeIterator<Item = &Arc<Listing>> {
+    pub fn listings(&self) -> impl ExactSizeIterator<Item = &Arc<Listing>> + Clone {
         let mut listings = Vec::with_capacity(self.len());
         self.root.collect(&mut listings);
         listings.into_iter()
     }
 
-    /// Built when it is first needed.
     pub fn ring(&self) -> &Ring {
-        self.ring.get_or_init(|| Ring::new(self.listings()))
+        self.aids.ring.get_or_init(|| Ring::new(self.listings(), &self.last_points))
+    }
+
+    pub fn rotation(&self) -> &Rotation {
+        self.aids.rotation.get_or_init(|| Rotation::new(self.listings()))
     }
 
     /// A random provider, in proportion to the full weights. One of weight 0 is drawn only if all are.
@@ -72,7 +85,7 @@ impl Tree {
 
     /// Fills or empties one numbered place. Lists cloned earlier are not affected.
     pub fn set(&mut self, place: usize, listing: Option<Arc<Listing>>) {
-        self.ring = Arc::default();
+        self.aids = Arc::default();
         while place >> (self.height * FAN_OUT_BITS) > 0 {
             let mut children: [Slot; FAN_OUT] = Default::default();
             children[0] = self.root.clone();
