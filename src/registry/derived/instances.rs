@@ -4,6 +4,7 @@
 //! been seen there it adds nothing here, so that it does not seem to come back while it shuts down.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -12,6 +13,7 @@ use rollcall_sdk::model::Path;
 use rollcall_sdk::wire::List;
 use rollcall_sdk::{Category, Cause, ServiceUrl};
 
+use super::mappings::{Application, Mappings};
 use super::metadata::{Definition, Metadata, is_recent};
 use super::store::Editor;
 use crate::registry::lists;
@@ -20,16 +22,14 @@ use crate::state::{AccessList, ChangeKind, Children, Tree};
 /// Of the URLs of one instance.
 const MAX_BYTES: usize = 1 << 20;
 
-/// Of a directory's names, for each address of each instance.
-const MAX_SEARCHED: usize = 256;
-
-type Application = (Root, String);
+/// Of the providers at an instance's addresses, whose URLs are read to find one of its own.
+const MAX_COMPARED: usize = 256;
+/// Of the names in all its services that are searched for a URL with credentials.
+const MAX_SEARCHED: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Instances {
-    /// What each mapping node says.
-    mappings: AHashMap<Path, BTreeSet<String>>,
-    services: AHashMap<Application, BTreeSet<String>>,
+    mappings: Mappings,
     at_interface_level: AHashSet<Path>,
     /// Those that have not been seen there.
     lone: AHashMap<Application, BTreeMap<Path, Arc<Instance>>>,
@@ -77,7 +77,7 @@ impl Instances {
         let (tree, Some((root, rest))) = (editor.state.tree(), Root::of(path)) else { return Vec::new() };
         match rest.split('/').collect::<Vec<_>>()[..] {
             ["mapping", service] => {
-                let changed = self.remap(tree, &root, path, service);
+                let changed = self.mappings.renew(tree, &root, path, service);
                 changed.iter().flat_map(|name| self.list_anew(editor, &root, name, |_| true)).collect()
             }
             ["metadata", application, revision] => {
@@ -117,7 +117,7 @@ impl Instances {
     fn registered_as(&self, tree: &Tree, provider: &Path) -> Option<Vec<Path>> {
         let (root, service, _) = lists::parse(provider.parent().filter(|_| !self.lone.is_empty())?)?;
         let (address, mut found) = (glance::address(provider.name())?, Vec::new());
-        for name in self.mappings.get(root.mapping(&service).as_str())? {
+        for name in self.mappings.applications(&root.mapping(&service)) {
             let key = ((root.clone(), name.clone()), address.clone());
             let is_own = |path: &&Path| {
                 self.lone
@@ -134,26 +134,6 @@ impl Instances {
         self.forget(path);
         self.at_interface_level.insert(path.clone());
         editor.withdraw(path, Cause::Replaced);
-    }
-
-    /// Returns the applications that have come or gone.
-    fn remap(&mut self, tree: &Tree, root: &Root, path: &Path, service: &str) -> Vec<String> {
-        let data = tree.get(path).and_then(|node| node.data()).filter(|_| dubbo::check_service(service).is_ok());
-        let now: BTreeSet<_> =
-            data.into_iter().flat_map(|data| dubbo::mapped_applications(data)).map(String::from).collect();
-        let before = self.mappings.remove(path).unwrap_or_default();
-        let changed: Vec<_> = now.symmetric_difference(&before).cloned().collect();
-        for name in &changed {
-            let application = (root.clone(), name.clone());
-            let services = self.services.entry(application.clone()).or_default();
-            if now.contains(name) {
-                services.insert(service.into());
-            } else if services.remove(service) && services.is_empty() {
-                self.services.remove(&application);
-            }
-        }
-        self.mappings.extend((!now.is_empty()).then(|| (path.clone(), now)));
-        changed
     }
 
     /// None if it was not lone.
@@ -177,9 +157,10 @@ impl Instances {
         let (tree, (root, name)) = (editor.state.tree(), application);
         // If it is gone, a later change of the same command says why.
         let Some(acl) = tree.get(path).map(|node| node.acl()) else { return Vec::new() };
-        let services = || self.services.get(application).into_iter().flatten();
+        let services = || self.mappings.services(application);
         let mut directories = services().filter_map(|service| tree.get(&root.directory(service, Category::Providers)));
-        if directories.any(|directory| is_registered_in(tree, directory.children(), path, instance)) {
+        let mut search = Search { tree, node: path, instance, compared: 0..MAX_COMPARED, searched: 0..MAX_SEARCHED };
+        if directories.any(|directory| search.finds_it_in(directory.children())) {
             drop(directories);
             self.give_way(editor, path);
             return Vec::new();
@@ -217,17 +198,31 @@ fn defined(definitions: &[Arc<Definition>], acl: &AccessList, service: &str, ins
     current.flat_map(|(export, _)| instance.urls(export)).collect()
 }
 
-fn is_registered_in(tree: &Tree, providers: &Children, node: &Path, instance: &Instance) -> bool {
-    let Some(directory) = providers.paths().next().and_then(Path::parent) else { return false };
-    let start = |text: String| format!("{directory}/{}", dubbo::encode_service(&text));
-    instance.addresses().any(|(protocol, address)| {
-        // Names are sorted, so only a URL with credentials has to be searched for. Users come after IP addresses.
-        let named = providers.0.range(Path::from(start(format!("{protocol}://A")))..).take(MAX_SEARCHED);
-        let with_credentials = named.filter(|path| path.name().contains("%40"));
-        let with_credentials = with_credentials.filter(|path| glance::address(path.name()).as_ref() == Some(&address));
-        let mut candidates = providers.starting_with(start(format!("{protocol}://{address}/"))).chain(with_credentials);
-        candidates.any(|provider| is_of(tree, provider, node, instance))
-    })
+/// Looks for an instance's own provider, within one budget for all its services.
+struct Search<'a> {
+    tree: &'a Tree,
+    node: &'a Path,
+    instance: &'a Instance,
+    compared: Range<usize>,
+    searched: Range<usize>,
+}
+
+impl Search<'_> {
+    fn finds_it_in(&mut self, providers: &Children) -> bool {
+        let Some(directory) = providers.paths().next().and_then(Path::parent) else { return false };
+        let start = |text: String| format!("{directory}/{}", dubbo::encode_service(&text));
+        self.instance.addresses().any(|(protocol, address)| {
+            // Names are sorted, so only a URL with credentials has to be searched for. Users come after IP addresses.
+            let scheme = start(format!("{protocol}://"));
+            let named = providers.0.range(Path::from(format!("{scheme}A"))..).take_while(|it| it.starts_with(&scheme));
+            let with_credentials = named
+                .zip(&mut self.searched)
+                .map(|(path, _)| path)
+                .filter(|path| path.name().contains("%40") && glance::address(path.name()).as_ref() == Some(&address));
+            let candidates = providers.starting_with(start(format!("{protocol}://{address}/"))).chain(with_credentials);
+            candidates.zip(&mut self.compared).any(|(provider, _)| is_of(self.tree, provider, self.node, self.instance))
+        })
+    }
 }
 
 /// Of a provider at the instance's address: whether it is neither a stranger's nor left by a crashed predecessor.

@@ -3,6 +3,7 @@
 //! They change in step with the tree, and their changes go into the journal as those of a directory do.
 
 mod instances;
+mod mappings;
 mod metadata;
 mod rules;
 mod store;

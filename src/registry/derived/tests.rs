@@ -163,3 +163,27 @@ fn a_few_writes_cannot_multiply_without_bound() {
     bench.write((0..70).map(|number| put(&provider(&format!("s{number}"), "h", START), "")).collect::<Vec<_>>());
     assert!((32 << 20..=64 << 20).contains(&bytes(&bench)));
 }
+
+#[test]
+fn a_service_has_only_so_many_applications() {
+    let mut bench = Bench::new();
+    bench.write([put(INSTANCE, instance("h0", "r0", 1))]);
+    for (others, listed) in [(mappings::MAX_APPLICATIONS - 1, 1), (mappings::MAX_APPLICATIONS, 0)] {
+        bench.write([set(
+            "/dubbo/mapping/s0",
+            (0..others).map(|number| format!("{number},")).collect::<String>() + "app",
+        )]);
+        assert_eq!(bench.entries().len(), listed);
+    }
+}
+
+#[test]
+fn only_so_many_providers_at_its_address_are_compared_with_an_instance() {
+    for (crashed, listed) in [(255, 0), (256, 1)] {
+        let starts = (0..crashed).map(|number| START - DAY - number).chain([START]);
+        let mut bench = Bench::new();
+        bench.write(starts.map(|started| put(&provider("s0", "h0", started), "")).collect::<Vec<_>>());
+        bench.write([put(INSTANCE, instance("h0", "r0", 1))]);
+        assert_eq!(bench.entries().len(), listed);
+    }
+}
