@@ -58,6 +58,9 @@ pub enum Error {
     /// The registry handle has too many subscriptions and monitors.
     #[error("one connection carries at most {MAX_FEEDS} subscriptions")]
     TooManySubscriptions,
+    /// The member has no room for another subscription or monitor.
+    #[error("the member has as many subscriptions as it may; add observers, or raise the servers' --max-tree-size")]
+    MemberFull,
     /// A node's data is not what a recipe expects.
     #[error("{path:?}: {reason}")]
     Data {

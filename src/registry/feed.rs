@@ -12,6 +12,7 @@ use super::delta::{Contents, SharedDelta};
 use super::derived::Lists;
 use super::journal::Journal;
 use super::lists;
+use crate::service::Place;
 use crate::state::{Caller, Node, State};
 
 const MONITORED: [List; 4] =
@@ -59,6 +60,8 @@ pub(super) struct Feed {
     /// It is in its stream's queue.
     pub is_marked: bool,
     pub consumer: Option<ConsumerId>,
+    /// Its share of the member's room for feeds.
+    pub place: Option<Place>,
     /// To be put to the consumer after its next update.
     inquiries: Vec<Departure>,
     /// Its latest confirmations, so that one that comes between two inquiries counts for the second.
@@ -93,6 +96,7 @@ impl Feed {
             is_under_way: false,
             is_marked: false,
             consumer: None,
+            place: None,
             inquiries: Vec::new(),
             confirmed: VecDeque::new(),
             opened: Instant::now(),

@@ -33,7 +33,7 @@ pub use lag::Lag;
 pub use statistics::{CallBatch, FigureKey, Figures, Series, Span};
 pub use stream::FeedStream;
 
-use crate::service::{Member, Observer};
+use crate::service::{Census, Member, Observer};
 use crate::state::{Change, State};
 use derived::Derived;
 use inquiry::{Inquiries, Inquiry};
@@ -81,6 +81,8 @@ struct Hub {
     derived: Derived,
     streams: AHashMap<StreamId, StreamState>,
     next_stream: u64,
+    /// Of feeds.
+    census: Census,
     inquiries: Inquiries,
     /// Feeds that wait for this member to reach some zxid.
     ahead: AHashSet<Follower>,

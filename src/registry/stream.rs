@@ -6,13 +6,17 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use bytes::Bytes;
 use rollcall_sdk::dubbo::{self, UrlError};
-use rollcall_sdk::wire::{self, FeedId, FeedRequest, Topic};
+use rollcall_sdk::wire::{self, FeedId, FeedMessage, FeedRequest, Topic};
 use tokio::sync::Notify;
 
 use super::feed::{Feed, PULL_BUDGET, Source, Update};
 use super::{Hub, Registry};
+use crate::seldom::seldom;
 use crate::service::Member;
 use crate::state::{Caller, State};
+
+/// About the memory of a feed with usual names. A member has room for as much of feeds as of the tree.
+const FEED_BYTES: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct StreamId(pub u64);
@@ -21,6 +25,8 @@ pub(super) struct StreamState {
     pub feeds: AHashMap<FeedId, Feed>,
     /// Feeds that may have something to be sent.
     marked: VecDeque<FeedId>,
+    /// Those for which there was no room, until the client has been told.
+    refused: Vec<FeedId>,
     wake: Arc<Notify>,
 }
 
@@ -60,7 +66,8 @@ impl FeedStream {
         let mut hub = registry.hub.lock();
         hub.next_stream += 1;
         let id = StreamId(hub.next_stream);
-        hub.streams.insert(id, StreamState { feeds: AHashMap::new(), marked: VecDeque::new(), wake: wake.clone() });
+        let (feeds, marked, refused) = Default::default();
+        hub.streams.insert(id, StreamState { feeds, marked, refused, wake: wake.clone() });
         drop(hub);
         FeedStream { registry, member, caller, id, wake }
     }
@@ -70,10 +77,12 @@ impl FeedStream {
         if let FeedRequest::Subscribe { feed, .. } | FeedRequest::Unsubscribe { feed } = request {
             hub.remove_feed(self.id, feed);
         }
-        let Hub { journal, streams, inquiries, .. } = &mut *hub;
+        let Hub { journal, streams, inquiries, census, .. } = &mut *hub;
         let Some(stream) = streams.get_mut(&self.id) else { return Ok(()) };
         match request {
-            FeedRequest::Subscribe { .. } if stream.feeds.len() >= wire::MAX_FEEDS => return Err(BadFeed::TooMany),
+            FeedRequest::Subscribe { .. } if stream.feeds.len() + stream.refused.len() >= wire::MAX_FEEDS => {
+                return Err(BadFeed::TooMany);
+            }
             FeedRequest::Subscribe { feed: id, root, topic, since, consumer } => {
                 if let Topic::Providers { service, .. } | Topic::Service(service) = &topic {
                     dubbo::check_service(service)?;
@@ -82,7 +91,17 @@ impl FeedStream {
                 let since = since.filter(|since| since.cluster == self.member.cluster());
                 let mut feed = Feed::new(&root, &topic, since.map(|since| since.zxid));
                 feed.consumer = consumer.filter(|_| matches!(topic, Topic::Providers { .. }));
-                feed.followed().into_iter().for_each(|directory| journal.follow(directory, (self.id, id)));
+                let followed = feed.followed();
+                let places = 1 + followed.iter().flatten().map(|path| path.len()).sum::<usize>() / FEED_BYTES;
+                let capacity = self.member.limits().max_tree_size / FEED_BYTES;
+                feed.place = census.admit_as(places, capacity, self.caller.address());
+                if feed.place.is_none() {
+                    seldom!(warn, from = %self.caller.address(), "refused a subscription: this member has too many");
+                    stream.refused.push(id);
+                    stream.wake.notify_one();
+                    return Ok(());
+                }
+                followed.into_iter().for_each(|directory| journal.follow(directory, (self.id, id)));
                 stream.feeds.insert(id, feed);
                 stream.mark(id);
             }
@@ -125,7 +144,8 @@ impl FeedStream {
 impl Hub {
     fn pull(&mut self, id: StreamId, caller: &Caller, state: &State) -> Vec<Update> {
         let Some(stream) = self.streams.get_mut(&id) else { return Vec::new() };
-        let mut updates = Vec::new();
+        let refusal = |feed| Update { header: FeedMessage::Full { feed }, deltas: Vec::new() };
+        let mut updates: Vec<_> = std::mem::take(&mut stream.refused).into_iter().map(refusal).collect();
         let source = &mut Source { caller, state, derived: self.derived.lists(), journal: &mut self.journal };
         let mut cost = 0;
         while cost < PULL_BUDGET

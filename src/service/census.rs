@@ -25,6 +25,7 @@ struct Counts {
 pub struct Place {
     census: Census,
     address: IpAddr,
+    count: usize,
 }
 
 impl Census {
@@ -36,22 +37,31 @@ impl Census {
 
     /// Whether or not there is room.
     pub fn enter(&self, address: IpAddr) -> Place {
+        self.enter_as(1, address)
+    }
+
+    fn enter_as(&self, count: usize, address: IpAddr) -> Place {
         let (mut counts, address) = (self.0.lock(), address.to_canonical());
-        counts.total += 1;
-        *counts.by_address.entry(address).or_default() += 1;
-        Place { census: self.clone(), address }
+        counts.total += count;
+        *counts.by_address.entry(address).or_default() += count;
+        Place { census: self.clone(), address, count }
     }
 
     pub fn admit(&self, capacity: usize, address: IpAddr) -> Option<Place> {
-        self.has_room(capacity, address).then(|| self.enter(address))
+        self.admit_as(1, capacity, address)
+    }
+
+    /// For something that takes `count` places, if there is room for the first.
+    pub fn admit_as(&self, count: usize, capacity: usize, address: IpAddr) -> Option<Place> {
+        self.has_room(capacity, address).then(|| self.enter_as(count, address))
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
         let mut counts = self.census.0.lock();
-        counts.total -= 1;
-        if *counts.by_address.entry(self.address).and_modify(|held| *held -= 1).or_default() == 0 {
+        counts.total -= self.count;
+        if *counts.by_address.entry(self.address).and_modify(|held| *held -= self.count).or_default() == 0 {
             counts.by_address.remove(&self.address);
         }
     }

@@ -207,3 +207,54 @@ async fn clients_that_flood_and_never_read_hold_up_nobody_and_cost_bounded_memor
     assert!(most < before + 256, "{before} MiB, then {most}");
     assert_eq!(session_of(&client).await, session);
 }
+
+#[tokio::test]
+async fn a_member_with_no_room_refuses_a_subscription_and_serves_a_returning_one_once_it_has() {
+    let mut cluster = Cluster::start_with(1, &["--max-tree-size=16KiB"]).await;
+    let registry = cluster.registry().await;
+    let mut monitors = Vec::new();
+    let error = loop {
+        match registry.monitor_service("a.B").await {
+            Ok(monitor) => monitors.push(monitor),
+            Err(error) => break error,
+        }
+    };
+    assert!(matches!(error, rollcall_sdk::Error::MemberFull) && monitors.len() == 16, "{error}");
+    monitors.clear();
+
+    let mut lists = vec![registry.subscribe("a.B").await.unwrap(), registry.subscribe("a.C").await.unwrap()];
+    cluster.kill_all();
+    until("both to be stale", || lists.iter().all(|list| list.is_stale())).await;
+    cluster.nodes[0].arguments.retain(|argument| !argument.starts_with("--max-tree-size"));
+    // Room for one feed, and the sessions' nodes are there already.
+    cluster.nodes[0].arguments.push("--max-tree-size=1KiB".into());
+    cluster.start_all().await;
+    cluster.nodes[0].process().says("refused a subscription").await;
+    until("one to be served", || lists.iter().any(|list| !list.is_stale())).await;
+    lists.retain(|list| list.is_stale());
+    until("the other to be served", || !lists[0].is_stale()).await;
+}
+
+#[tokio::test]
+async fn drains_past_the_limit_are_refused_until_others_end() {
+    const ROOM_OF_ONE_ADDRESS: usize = 8192 / 8 * 7;
+    let cluster = Cluster::start(1).await;
+    // It has no feed, so it never confirms.
+    let consumer = cluster.client().await;
+    consumer.create("/dubbo/a.B/consumers/consumer%3A%2F%2Fh%2Fa.B").parents().ephemeral().await.unwrap();
+    let drain = async |connection: &RawConnection| {
+        let (root, service, provider) = (Default::default(), "a.B".into(), wire::EntryId(1));
+        let request = wire::DrainRequest { root, service, provider, applications: Vec::new(), patience_ms: 600_000 };
+        connection.greet::<()>(Purpose::Drain(request)).await
+    };
+    let mut held = Vec::new();
+    for _ in 0..ROOM_OF_ONE_ADDRESS / 1024 {
+        let connection = RawConnection::to(&cluster.nodes[0].port).await;
+        let streams = futures_util::future::try_join_all((0..1024).map(|_| drain(&connection))).await.unwrap();
+        held.push((streams, connection));
+    }
+    let late = RawConnection::to(&cluster.nodes[0].port).await;
+    assert!(matches!(drain(&late).await, Err(wire::Refusal::Full)));
+    held.pop();
+    eventually("room", async || drain(&late).await.ok()).await;
+}

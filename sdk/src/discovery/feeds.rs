@@ -24,6 +24,8 @@ use crate::wire::{
 use crate::{ConnectError, Error, Result};
 
 const REOPEN_PAUSE: Duration = Duration::from_millis(200);
+/// Before a feed for which the member had no room is asked for again.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(2);
 /// The member asks again long before this.
 const INQUIRY_LIFETIME: Duration = Duration::from_secs(1);
 /// Updates are acknowledged late and together, and by each client at another moment, so that they spread no slower.
@@ -60,9 +62,18 @@ struct Feed {
 }
 
 impl Feed {
-    fn subscription(&self, id: FeedId, session: &Session) -> FeedRequest {
+    fn subscription(&self, id: FeedId, session: &Session) -> impl Iterator<Item = FeedRequest> + use<> {
         let (root, topic) = (session.config.root.clone(), self.topic.clone());
-        FeedRequest::Subscribe { feed: id, root, topic, since: self.position, consumer: self.consumer }
+        let subscribe = FeedRequest::Subscribe { feed: id, root, topic, since: self.position, consumer: self.consumer };
+        let reach = self.required.map(|required| FeedRequest::Reach { feed: id, zxid: required.zxid });
+        std::iter::once(subscribe).chain(reach)
+    }
+
+    /// Fails the call that started it, or else makes it stale.
+    fn stall(&mut self, error: Error) {
+        self.progress.send_modify(|progress| progress.error = Some(error));
+        self.flowing = false;
+        self.deliver(Renewed::Nothing, &[]);
     }
 
     fn is_fresh(&self) -> bool {
@@ -136,7 +147,7 @@ impl Feeds {
         let id = FeedId(table.next_id);
         let (progress, receiver) = watch::channel(Progress { has_list: since.is_some(), ..Progress::default() });
         let feed = Feed { topic, consumer, sink, position: since, required: None, flowing: false, progress };
-        self.request(&mut table, &feed.subscription(id, &self.session));
+        feed.subscription(id, &self.session).for_each(|request| self.request(&mut table, &request));
         table.feeds.insert(id, feed);
         Ok(FeedHandle { control: FeedControl { feeds: self.clone(), id }, progress: receiver })
     }
@@ -199,10 +210,7 @@ impl Feeds {
         let mut table = self.table.lock();
         let mut frames = Vec::new();
         for (&id, feed) in &table.feeds {
-            wire::encode_frame(&mut frames, &feed.subscription(id, &self.session));
-            if let Some(required) = feed.required {
-                wire::encode_frame(&mut frames, &FeedRequest::Reach { feed: id, zxid: required.zxid });
-            }
+            feed.subscription(id, &self.session).for_each(|request| wire::encode_frame(&mut frames, &request));
         }
         table.outgoing = Some(frames);
     }
@@ -239,12 +247,19 @@ impl Feeds {
         self.request(&mut self.table.lock(), &FeedRequest::Confirm { feed, departure });
     }
 
+    async fn subscribe_again(self: Arc<Self>, id: FeedId) {
+        tokio::time::sleep(REFUSAL_PAUSE).await;
+        let mut table = self.table.lock();
+        let requests = table.feeds.get(&id).map(|feed| feed.subscription(id, &self.session));
+        requests.into_iter().flatten().for_each(|request| self.request(&mut table, &request));
+    }
+
     async fn receive(
         self: &Arc<Self>,
         cluster: ClusterId,
         mut reader: FrameReader<RecvStream>,
     ) -> io::Result<Infallible> {
-        let mut confirmations = JoinSet::new();
+        let (mut confirmations, mut retries) = (JoinSet::new(), JoinSet::new());
         loop {
             match reader.next().await? {
                 FeedMessage::Inquire { feed, departure } => {
@@ -274,9 +289,17 @@ impl Feeds {
                         let path = self.session.config.root.directory(service, Category::Providers).into();
                         let error = Error::Node { error: NodeError::NoAuth, path, step: 0 };
                         tracing::warn!(%error, "a subscription is stale until it may read its directory");
-                        feed.progress.send_modify(|progress| progress.error = Some(error));
-                        feed.flowing = false;
-                        feed.deliver(Renewed::Nothing, &[]);
+                        feed.stall(error);
+                    }
+                }
+                FeedMessage::Full { feed: id } => {
+                    while retries.try_join_next().is_some() {}
+                    if let Some(feed) = self.table.lock().feeds.get_mut(&id) {
+                        if feed.progress.borrow().error.is_none() {
+                            tracing::warn!(error = %Error::MemberFull, "a subscription is stale until there is room");
+                        }
+                        feed.stall(Error::MemberFull);
+                        retries.spawn(self.clone().subscribe_again(id));
                     }
                 }
             }

@@ -120,6 +120,8 @@ pub enum FeedMessage {
     Denied { feed: FeedId },
     /// A provider drains. Its removal has been sent before this.
     Inquire { feed: FeedId, departure: Departure },
+    /// The member has no room for the feed, and has forgotten it.
+    Full { feed: FeedId },
 }
 
 /// A change to one list.

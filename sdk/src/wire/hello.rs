@@ -68,7 +68,7 @@ pub enum Refusal {
     Unavailable,
     #[error("the session has expired")]
     Expired,
-    #[error("the cluster has as many sessions as it may")]
+    #[error("the cluster has as many sessions, or the member as many drains, as it may")]
     Full,
 }
 

@@ -35,6 +35,8 @@ const MAX_CONNECTIONS: usize = 60_000;
 const STREAMS: u32 = 9;
 /// A process that stops drains all its providers at once. Room for streams costs memory, so it comes only then.
 const STREAMS_WHILE_DRAINING: u32 = 1024;
+/// Each keeps a list of its service's consumers, and asks every member about them again and again.
+const MAX_DRAINS: usize = 8192;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 const HELLO_TIMEOUT: Duration = Duration::from_secs(10);
 /// Answering a handshake costs a signature. Pausing after this many lets heartbeats through a storm of clients.
@@ -52,6 +54,8 @@ struct Client {
     slots: Semaphore,
     own_turns: Turns,
     shared_turns: Arc<Turns>,
+    /// Of the whole port.
+    drains: Census,
 }
 
 impl Client {
@@ -86,7 +90,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     endpoint.set_server_config(Some(config));
     Ok(async move {
         let (mut connections, census, turns) = (JoinSet::new(), Census::default(), Arc::new(Turns::of_port()));
-        let mut has_warned = false;
+        let (mut has_warned, drains) = (false, Census::default());
         for accepted in 1usize.. {
             let Some(incoming) = endpoint.accept().await else { return };
             while connections.try_join_next().is_some() {}
@@ -95,7 +99,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
                 // Forged addresses must not take the rest.
                 drop(incoming.retry());
             } else if let Some(place) = census.admit(MAX_CONNECTIONS, from.ip()) {
-                let served = serve_connection(incoming, tls.clone(), backend.clone(), turns.clone());
+                let served = serve_connection(incoming, tls.clone(), backend.clone(), turns.clone(), drains.clone());
                 connections.spawn(served.map(|()| drop(place)));
             } else {
                 if !std::mem::replace(&mut has_warned, true) {
@@ -110,7 +114,13 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     })
 }
 
-async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>, shared_turns: Arc<Turns>) {
+async fn serve_connection(
+    incoming: Incoming,
+    tls: Tls,
+    backend: Arc<Backend>,
+    shared_turns: Arc<Turns>,
+    drains: Census,
+) {
     let (from, vigil) = (incoming.remote_address(), tls.vigil());
     let connection =
         match tokio::time::timeout(HELLO_TIMEOUT, incoming).await.unwrap_or(Err(quinn::ConnectionError::TimedOut)) {
@@ -122,7 +132,7 @@ async fn serve_connection(incoming: Incoming, tls: Tls, backend: Arc<Backend>, s
         };
     let certified = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
     let (slots, own_turns) = (Semaphore::new(STREAMS as usize), Turns::of_connection());
-    let client = Arc::new(Client { connection, certified, slots, own_turns, shared_turns });
+    let client = Arc::new(Client { connection, certified, slots, own_turns, shared_turns, drains });
     let mut streams = JoinSet::new();
     streams.spawn(vigil.over_quic(client.connection.clone()).map(Ok));
     while let Ok((writer, reader)) = client.connection.accept_bi().await {
@@ -155,7 +165,10 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
     match hello.purpose {
         Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
         Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
-        Purpose::Drain(request) => drain::serve(stream, &backend, member, caller, request).await,
+        Purpose::Drain(request) => match client.drains.admit(MAX_DRAINS, caller.address()) {
+            Some(_place) => drain::serve(stream, &backend, member, caller, request).await,
+            None => stream.refuse(Refusal::Full).await,
+        },
         Purpose::Order(order) => operator::order(stream, &client, &backend, member, caller, order).await,
         Purpose::History(root, query) => {
             operator::history(stream, &client, &backend, member, caller, (root, query)).await
