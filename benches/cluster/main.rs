@@ -5,10 +5,13 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a benchmark fails by panicking")]
 
 mod backup;
+mod bulk;
 mod failover;
 mod fan_out;
+mod idle;
 mod import;
 mod operator;
+mod pauses;
 mod reads;
 mod recipes;
 mod recording;
@@ -43,6 +46,15 @@ async fn main() {
         ("picks", reads::picks().boxed_local()),
         ("operator-1000", operator::run(50).boxed_local()),
         ("operator-100000", operator::run(5000).boxed_local()),
+        ("large-writes", bulk::writes().boxed_local()),
+        ("sequential", bulk::sequential().boxed_local()),
+        ("recursive-watches", bulk::recursive_watches().boxed_local()),
+        ("end-of-session-25k", pauses::end_of_session(25_000).boxed_local()),
+        ("end-of-session-250k", pauses::end_of_session(250_000).boxed_local()),
+        ("snapshot-100k", pauses::snapshot(100_000).boxed_local()),
+        ("snapshot-1000k", pauses::snapshot(1_000_000).boxed_local()),
+        ("idle-1.5k", idle::run(1500).boxed_local()),
+        ("idle-15k", idle::run(15_000).boxed_local()),
         ("recipes", recipes::run().boxed_local()),
         ("backup", backup::run(1_000_000).boxed_local()),
         ("recording", recording::run().boxed_local()),

@@ -58,7 +58,16 @@ pub async fn picks() {
         drop(subscription.pick_by_key("first"));
         let building = started.elapsed();
         let by_key = time(|number| subscription.pick_by_key(number.to_le_bytes()));
-        println!("  by key among {length}: {by_key:.0?}, after {building:.1?} to build the ring");
+        let mut changes = subscription.changes();
+        changes.next().await;
+        let _newcomer = registry.register(dubbo_url(&service, length)).await.unwrap();
+        assert_eq!(changes.next().await.unwrap().added.len(), 1);
+        let started = Instant::now();
+        drop(subscription.pick_by_key("first").unwrap());
+        let renewing = started.elapsed();
+        println!(
+            "  by key among {length}: {by_key:.0?}; the first takes {building:.1?}, or {renewing:.1?} after a change"
+        );
     }
 }
 
