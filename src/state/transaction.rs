@@ -38,7 +38,6 @@ pub(super) struct Transaction<'a> {
     /// Why a node goes, if this session deletes it and does not own it.
     pub deletion: Cause,
     pub changes: &'a mut Vec<Change>,
-    /// A lone operation makes its checks before its one change, and does not start it.
     pub undo: Undo,
     /// Of the ACLs stored so far.
     pub acl_bytes: usize,
@@ -52,11 +51,11 @@ impl Transaction<'_> {
         }
         // A tree that is over the limit still takes a write that leaves it no larger.
         self.room.tree_size = self.room.tree_size.max(self.tree.size());
-        if operations.len() > 1 {
-            self.undo.start();
-        }
-        let mut outcomes = Vec::with_capacity(operations.len());
+        let count = operations.len();
+        let mut outcomes = Vec::with_capacity(count);
         for (step, operation) in operations.into_iter().enumerate() {
+            // An operation makes its checks before its changes, unless it creates ancestors.
+            self.undo.is_needed = step + 1 < count;
             let has_room = self.changes.len() - first_change < MAX_CHANGES;
             match if has_room { self.perform(operation) } else { Err(NodeError::TooManyOperations) } {
                 Ok(outcome) => outcomes.push(outcome),
@@ -170,7 +169,7 @@ impl Transaction<'_> {
         if missing.len() > MAX_CREATED_PARENTS {
             return Err(NodeError::TooManyParents);
         }
-        self.undo.start();
+        self.undo.is_needed = true;
         for path in missing.into_iter().rev() {
             self.create(Create { acl: create.acl.clone(), ..Create::new(valid(&path.into())?) })?;
         }

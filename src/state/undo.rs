@@ -5,26 +5,26 @@ use rollcall_sdk::model::{Path, Zxid};
 
 use super::{Children, Node, Tree};
 
-/// Nodes as they were, without their children, oldest first. It notes nothing until it is started.
 #[derive(Default)]
-pub(super) struct Undo(Option<Vec<(Path, Option<Node>)>>);
+pub(super) struct Undo {
+    /// Whether anything can still fail after the next change.
+    pub is_needed: bool,
+    /// Nodes as they were, without their children, oldest first.
+    notes: Vec<(Path, Option<Node>)>,
+}
 
 impl Undo {
-    pub fn start(&mut self) {
-        self.0.get_or_insert_default();
-    }
-
     pub fn before_edit(&mut self, tree: &Tree, path: &str) {
-        if let Some(notes) = &mut self.0
+        if self.is_needed
             && let Some((path, node)) = tree.entry(path)
         {
-            notes.push((path.clone(), Some(Node { children: Children::default(), ..node.clone() })));
+            self.notes.push((path.clone(), Some(Node { children: Children::default(), ..node.clone() })));
         }
     }
 
     pub fn before_insertion(&mut self, tree: &Tree, parent: &str, path: &Path) {
         self.before_edit(tree, parent);
-        self.0.iter_mut().for_each(|notes| notes.push((path.clone(), None)));
+        self.notes.extend(self.is_needed.then(|| (path.clone(), None)));
     }
 
     pub fn before_removal(&mut self, tree: &Tree, parent: &str, path: &str) {
@@ -34,7 +34,7 @@ impl Undo {
 
     /// Removing and linking a node touch its parent, whose own note comes next.
     pub fn roll_back(self, tree: &mut Tree) {
-        for (path, before) in self.0.into_iter().flatten().rev() {
+        for (path, before) in self.notes.into_iter().rev() {
             match before {
                 None => drop(tree.remove(&path, Zxid(0), 0, Cause::Deleted)),
                 Some(old) if tree.get(&path).is_none() => drop(tree.link(path, old, |_| {})),
