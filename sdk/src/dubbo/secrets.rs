@@ -15,8 +15,16 @@ const CREDENTIALS: &str = r#"(?i)(://[^\s/:"]*:)[^\s/"]*(@)|(%3A%2F%2F[\w.*+-]*%
 const KEY: &str = r#"(?i)([\w.-]+)(?:%3D|\\*["']?[ \t]*[=:][ \t]*\\*["']?)"#;
 
 pub(super) fn is_secret(key: &str) -> bool {
-    let letters = key.to_ascii_lowercase().replace(['.', '-', '_'], "");
-    SECRET_WORDS.iter().any(|word| letters.contains(word))
+    let mut rest = key.bytes().filter(|byte| !b".-_".contains(byte)).map(|byte| byte.to_ascii_lowercase());
+    // Every key of every registration is asked about, so this allocates nothing.
+    while let Some(first) = rest.next() {
+        let starts_here =
+            |word: &&str| word.as_bytes()[0] == first && word.bytes().skip(1).eq(rest.clone().take(word.len() - 1));
+        if SECRET_WORDS.iter().any(starts_here) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Masks the passwords in any URLs within the text, and the values of keys such as `token`.
