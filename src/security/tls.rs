@@ -34,8 +34,11 @@ enum ClientCertificate {
 impl Tls {
     /// QUIC always needs a certificate, so a server that has none makes one up.
     pub fn unsecured() -> Result<Tls, TlsError> {
-        let made = rcgen::generate_simple_self_signed(["localhost".into()]).map_err(TlsError::setup)?;
-        let certified = CertifiedKey::from_der(vec![made.cert.into()], made.signing_key.into(), &net::provider());
+        // Nobody checks it, and rcgen's default curve is many times slower in each handshake.
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(TlsError::setup)?;
+        let made = rcgen::CertificateParams::new(["localhost".into()]).and_then(|params| params.self_signed(&key));
+        let certified =
+            CertifiedKey::from_der(vec![made.map_err(TlsError::setup)?.into()], key.into(), &net::provider());
         Ok(Tls(Kind::Unsecured(Certificate(Arc::new(certified.map_err(TlsError::setup)?)))))
     }
 
