@@ -51,7 +51,7 @@ pub fn run() {
             oracle::fail(check, evidence);
             break;
         }
-        if clock::now() >= DOUBTS_OVERRULED && world.operator.has_lost_a_member() {
+        if clock::now() >= DOUBTS_OVERRULED && world.operator.has_departures {
             world.machines.values_mut().filter(|machine| machine.is_in_doubt()).for_each(Machine::overrule_doubt);
         }
         run_until(&mut world, clock::now() + 250);

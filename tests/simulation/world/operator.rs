@@ -22,9 +22,9 @@ pub struct Operator {
     plan: VecDeque<(Host, Option<Duty>)>,
     attempt: Option<oneshot::Receiver<Result<bool, ChangeError>>>,
     next_attempt: Time,
-    /// No cluster can bear the loss of every copy of a write, so a run has one damaged log, or wipes, or neither.
+    /// No cluster can bear the loss of every copy of a write, so a run has one damaged log, or departures, or neither.
     has_damage: bool,
-    has_wipes: bool,
+    pub has_departures: bool,
 }
 
 fn order(through: &Machine, change: ClusterChange) -> Option<oneshot::Receiver<Result<bool, ChangeError>>> {
@@ -53,7 +53,14 @@ fn order(through: &Machine, change: ClusterChange) -> Option<oneshot::Receiver<R
 impl Operator {
     pub fn new(founders: &[Host]) -> Self {
         let duties = founders.iter().map(|id| (*id, Duty::Voter)).collect();
-        Operator { duties, plan: VecDeque::new(), attempt: None, next_attempt: 0, has_damage: false, has_wipes: false }
+        Operator {
+            duties,
+            plan: VecDeque::new(),
+            attempt: None,
+            next_attempt: 0,
+            has_damage: false,
+            has_departures: false,
+        }
     }
 
     pub fn is_done(&self) -> bool {
@@ -66,12 +73,7 @@ impl Operator {
 
     /// True at most once.
     pub fn can_bear_damage(&mut self) -> bool {
-        self.voters() > 1 && self.is_done() && !self.has_wipes && !std::mem::replace(&mut self.has_damage, true)
-    }
-
-    /// Whether a member's disk is gone, and the member is yet to be removed.
-    pub fn has_lost_a_member(&self) -> bool {
-        self.plan.len() == 2
+        self.voters() > 1 && self.is_done() && !self.has_departures && !std::mem::replace(&mut self.has_damage, true)
     }
 
     pub fn pass_lead(through: &Machine) {
@@ -93,11 +95,12 @@ impl Operator {
             (Some(Duty::Voter), _) if voters == 1 => return,
             (Some(Duty::Voter), 0) => vec![Some(Duty::Observer)],
             (Some(_), 0) => vec![Some(Duty::Voter)],
-            (Some(_), 1) if voters >= 3 && !self.has_damage => vec![None, any_duty],
+            (Some(_), _) if self.has_damage => return,
+            (Some(_), 1) if voters >= 3 => vec![None, any_duty],
             (Some(_), _) => vec![None],
         };
         tracing::info!("member {id} is to become {duties:?}");
-        self.has_wipes |= duties.len() == 2;
+        self.has_departures |= duties.contains(&None);
         if duties.len() == 2 || !self.duties.contains_key(&id) {
             machines.get_mut(&id).unwrap().wipe();
         }
