@@ -65,10 +65,10 @@ impl State {
             state.kept_outcomes += session.count_outcomes();
             state.sessions.insert(id, Arc::new(session));
         }
-        for _ in 0..header.nodes {
+        for earlier in 0..header.nodes {
             let (path, node): (Path, Node) = read(&mut input)?;
-            if !path.is_valid() || state.tree.get(&path).is_some() {
-                return Err(invalid("a node's path is malformed or repeated"));
+            if !path.is_valid() {
+                return Err(invalid("a node's path is malformed"));
             }
             if let Some(owner) = node.owner() {
                 let session = state.sessions.get_mut(&owner).ok_or_else(|| invalid("a node's session is missing"))?;
@@ -77,6 +77,9 @@ impl State {
             let is_root = path.as_str() == "/";
             if state.tree.link(path, node, |_| {}).is_none() && !is_root {
                 return Err(invalid("a node's parent is missing"));
+            }
+            if state.tree.len() == earlier {
+                return Err(invalid("a node's path is repeated"));
             }
         }
         Ok(State { history: History::from_parts(read(&mut input)?), ..state })

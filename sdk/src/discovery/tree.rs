@@ -85,7 +85,10 @@ impl Tree {
 
     /// Fills or empties one numbered place. Lists cloned earlier are not affected.
     pub fn set(&mut self, place: usize, listing: Option<Arc<Listing>>) {
-        self.aids = Arc::default();
+        match Arc::get_mut(&mut self.aids) {
+            Some(unshared) => *unshared = Aids::default(),
+            None => self.aids = Arc::default(),
+        }
         while place >> (self.height * FAN_OUT_BITS) > 0 {
             let mut children: [Slot; FAN_OUT] = Default::default();
             children[0] = self.root.clone();

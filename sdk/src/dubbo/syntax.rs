@@ -26,6 +26,8 @@ pub(super) struct Syntax {
     head_end: usize,
     /// In Dubbo's order, each key once.
     params: Vec<(Span, Span)>,
+    /// The [`key_bit`] of each key. Most keys that are asked for are absent, and this rules out nearly all of those.
+    key_bits: u128,
 }
 
 impl Syntax {
@@ -34,7 +36,7 @@ impl Syntax {
         let (protocol, rest) = head.split_once("://").unwrap_or(head.split_at(0));
         let (authority, path) = split_or_end(rest, b'/');
         let (credentials, address) = authority.rsplit_once('@').unwrap_or(authority.split_at(0));
-        let (host, port) = split_address(address);
+        let ((host, port), params) = (split_address(address), find_params(&text, query));
         Self {
             protocol: span(&text, protocol),
             credentials: span(&text, credentials),
@@ -42,7 +44,8 @@ impl Syntax {
             port: port.map(|port| span(&text, port)),
             path: span(&text, path.trim_start_matches('/')),
             head_end: head.len(),
-            params: find_params(&text, query),
+            key_bits: params.iter().fold(0, |bits, (key, _)| bits | key_bit(key.len(), &text[key.clone()])),
+            params,
             hash: HASHER.hash_one(&text),
             text,
         }
@@ -89,11 +92,15 @@ impl Syntax {
         self.params.iter().map(|(key, value)| (self.at(key), self.at(value)))
     }
 
-    /// The value whose key is `prefix` followed by `key`. Most keys are ruled out by their length alone.
+    /// The value whose key is `prefix` followed by `key`.
     pub fn param(&self, prefix: &str, key: &str) -> Option<&str> {
-        let mut candidates = self.params.iter().filter(|(name, _)| name.len() == prefix.len() + key.len());
-        // Comparing two empty strings can take the processor's slow path for unmapped memory.
-        let is_meant = |name: &str| name.ends_with(key) && (prefix.is_empty() || name.starts_with(prefix));
+        let length = prefix.len() + key.len();
+        if self.key_bits & key_bit(length, if key.is_empty() { prefix } else { key }) == 0 {
+            return None;
+        }
+        let mut candidates = self.params.iter().filter(|(name, _)| name.len() == length);
+        // Keys are too short to be worth a call of the system's comparison.
+        let is_meant = |name: &str| name.bytes().eq(prefix.bytes().chain(key.bytes()));
         candidates.find(|(name, _)| is_meant(self.at(name))).map(|(_, value)| self.at(value))
     }
 
@@ -112,6 +119,11 @@ impl Syntax {
     fn at(&self, span: &Span) -> &str {
         &self.text[span.clone()]
     }
+}
+
+/// From a key's length and its last byte.
+fn key_bit(length: usize, ending: &str) -> u128 {
+    1 << ((length * 27 + usize::from(ending.bytes().last().unwrap_or(0))) % 128)
 }
 
 pub(super) fn unbracketed(host: &str) -> &str {

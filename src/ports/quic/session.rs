@@ -57,10 +57,12 @@ async fn read(mut reader: FrameReader<RecvStream>, attached: &Attached) -> io::R
 }
 
 async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
+    // Growing a buffer copies it, and a client tends to ask for more of the same.
+    let mut last_length = 0;
     while let Some(outputs) = attached.outputs().await {
         let mut outputs = outputs.into_iter();
         while outputs.len() > 0 {
-            let mut frames = Vec::with_capacity((outputs.len() * 128).min(WRITE_BYTES));
+            let mut frames = Vec::with_capacity((outputs.len() * 128).max(last_length).min(2 * WRITE_BYTES));
             let mut ration = None;
             while frames.len() < WRITE_BYTES
                 && let Some(output) = outputs.next()
@@ -73,6 +75,7 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
                 };
                 ration = rations::encode(&mut frames, |frames| wire::encode_frame(frames, &message)).await?;
             }
+            last_length = frames.len();
             let is_bulk = frames.len() >= WRITE_BYTES;
             match ration {
                 // Copied, since an unread end of a chunk would keep all of it in memory.
