@@ -51,12 +51,12 @@ async fn main() {
         ("snapshot-100k", pauses::snapshot(100_000).boxed_local()),
         ("snapshot-1000k", pauses::snapshot(1_000_000).boxed_local()),
         ("idle-1.5k", idle::run(1500).boxed_local()),
-        ("idle-15k", idle::run(15_000).boxed_local()),
         ("recipes", recipes::run().boxed_local()),
         ("backup", backup::run(1_000_000).boxed_local()),
         ("recording", recording::run().boxed_local()),
         ("leader-terminated", hand_over::run().boxed_local()),
         ("import", import::run().boxed_local()),
+        ("idle-15k", idle::run(15_000).boxed_local()),
     ];
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, scenario) in scenarios {

@@ -18,6 +18,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use clap::ValueEnum;
 use libtest_mimic::{Arguments, Failed, Trial};
 use parking_lot::Mutex;
 use rollcall::storage::{Disk, DiskFile, Space};
@@ -38,7 +39,11 @@ fn main() {
         Trial::test("no_seed_breaks_a_promise", no_seed_breaks_a_promise),
         Trial::test("a_seed_repeats_exactly", a_seed_repeats_exactly),
     ];
-    trials.extend(Plant::ALL.map(|plant| Trial::test(format!("planted::{plant:?}"), move || is_caught(plant))));
+    trials.extend(
+        Plant::value_variants()
+            .iter()
+            .map(|&plant| Trial::test(format!("planted::{plant:?}"), move || is_caught(plant))),
+    );
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
 }
 
@@ -65,7 +70,7 @@ fn no_seed_breaks_a_promise() -> Result<(), Failed> {
     if !failed.is_empty() {
         return Err(format!("these seeds fail: {failed:?}").into());
     }
-    match Tally::ALL.iter().find(|tally| !totals.contains_key(*tally)) {
+    match Tally::value_variants().iter().find(|tally| !totals.contains_key(*tally)) {
         Some(tally) => Err(format!("these seeds never came to {tally:?}").into()),
         None => Ok(()),
     }

@@ -3,12 +3,13 @@
 
 use std::sync::OnceLock;
 
+use clap::ValueEnum;
 use rollcall::internals::{Command, State};
 use rollcall_sdk::wire;
 
 use crate::oracle::Check;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Plant {
     /// A power cut takes writes that the disk has called durable.
     AcknowledgeBeforeSync,
@@ -42,23 +43,6 @@ pub fn chosen() -> Option<Plant> {
 }
 
 impl Plant {
-    pub const ALL: [Plant; 11] = {
-        use Plant::*;
-        [
-            AcknowledgeBeforeSync,
-            NoDeduplication,
-            NoFencing,
-            StaleSync,
-            Overtaking,
-            Divergence,
-            LostEvent,
-            LostFeedUpdate,
-            NoExpiry,
-            FalsePromise,
-            NoResume,
-        ]
-    };
-
     pub fn is_on(self) -> bool {
         chosen() == Some(self)
     }

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use clap::ValueEnum;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tracing_subscriber::EnvFilter;
@@ -24,7 +25,9 @@ pub struct Run {
 impl Run {
     pub fn asked_for() -> Option<Run> {
         let seed = std::env::var("SEED").ok()?.parse().expect("SEED is a number");
-        let named = |name| Plant::ALL.into_iter().find(|plant| format!("{plant:?}") == name).expect("a known PLANT");
+        let named = |name| {
+            Plant::value_variants().iter().copied().find(|plant| format!("{plant:?}") == name).expect("a known PLANT")
+        };
         Some(Run { seed, plant: std::env::var("PLANT").ok().map(named) })
     }
 

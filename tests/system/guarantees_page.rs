@@ -2,6 +2,9 @@
 
 use std::process::Command;
 
+const CROWDS: [&str; 3] =
+    [include_str!("../load/churn.rs"), include_str!("../load/reconnection.rs"), include_str!("../load/restart.rs")];
+
 #[test]
 fn every_promise_names_tests_that_exist() {
     let listing = Command::new(std::env::current_exe().unwrap()).arg("--list").output().unwrap().stdout;
@@ -13,6 +16,10 @@ fn every_promise_names_tests_that_exist() {
     assert!(!promises.is_empty());
     for name in promises.into_iter().flat_map(|(_, tests)| tests.split("`, `")) {
         let is_run_as_root = include_str!("../deploy/faults.sh").lines().any(|line| line == format!("scene {name}"));
-        assert!(is_run_as_root || listing.contains(&format!("::{name}: test")), "there is no test {name}");
+        let is_a_crowd = CROWDS.iter().any(|source| source.contains(&format!("async fn {name}()")));
+        assert!(
+            is_run_as_root || is_a_crowd || listing.contains(&format!("::{name}: test")),
+            "there is no test {name}"
+        );
     }
 }

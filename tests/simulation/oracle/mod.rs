@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::LazyLock;
 
+use clap::ValueEnum;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +33,7 @@ pub enum Check {
 }
 
 /// What the seeds must come to, or the checks would prove little.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 pub enum Tally {
     Write,
     WriteSentAgain,
@@ -50,25 +51,6 @@ pub enum Tally {
 }
 
 impl Tally {
-    pub const ALL: [Tally; 13] = {
-        use Tally::*;
-        [
-            Write,
-            WriteSentAgain,
-            WriteInDoubt,
-            SyncedRead,
-            Event,
-            FeedUpdate,
-            LockTaken,
-            Expiry,
-            Election,
-            SnapshotInstalled,
-            MembershipChange,
-            Crash,
-            DamagedLog,
-        ]
-    };
-
     pub fn count(self) {
         *REPORT.lock().tallies.entry(self).or_default() += 1;
     }

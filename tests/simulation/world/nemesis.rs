@@ -1,5 +1,6 @@
 //! Chooses the faults. Each seed has only some kinds, so that rare combinations get their turn.
 
+use clap::ValueEnum;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rollcall::internals::State;
 use rollcall_sdk::MemberRole;
@@ -12,7 +13,7 @@ use crate::network::{self, Host, Trouble};
 use crate::oracle::replicas;
 use crate::plant::{self, Plant};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Fault {
     Isolate,
     /// It can send, and not receive.
@@ -40,29 +41,6 @@ enum Fault {
 
 use Fault::*;
 
-const FAULTS: [Fault; 20] = [
-    Isolate,
-    Deafen,
-    Mute,
-    Split,
-    CutAtRandom,
-    Slow,
-    ResetConnections,
-    Kill,
-    KillAll,
-    CutPower,
-    CutAllPower,
-    Stop,
-    Freeze,
-    StallDisk,
-    FailDisk,
-    DamageLog,
-    PassLead,
-    ChangeMembers,
-    CutOffClient,
-    KillClient,
-];
-
 pub struct Nemesis {
     kinds: Vec<Fault>,
     longest_lull: Time,
@@ -74,13 +52,13 @@ pub struct Nemesis {
 
 impl Nemesis {
     pub fn new(end: Time) -> Self {
-        let random = &mut rand::rng();
+        let (random, all) = (&mut rand::rng(), Fault::value_variants());
         let kinds = match plant::chosen() {
             // These would take dozens of seeds to show otherwise.
             Some(Plant::AcknowledgeBeforeSync) => vec![CutAllPower],
             Some(Plant::NoFencing | Plant::StaleSync) => vec![Slow, Deafen, Mute, ResetConnections],
             Some(Plant::FalsePromise) => vec![CutOffClient],
-            _ => FAULTS.sample(random, rand::random_range(2..=FAULTS.len())).copied().collect(),
+            _ => all.sample(random, rand::random_range(2..=all.len())).copied().collect(),
         };
         Nemesis {
             kinds,
