@@ -9,6 +9,7 @@ use openraft::async_runtime::WatchReceiver;
 use openraft::raft::{AppendEntriesRequest, StreamAppendResult};
 use rollcall_sdk::wire;
 use serde::Serialize;
+use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -20,6 +21,8 @@ use super::{Consensus, Question, Term};
 use crate::storage::{self, Disk, Snapshots};
 
 const SNAPSHOT_PAUSE: Duration = Duration::from_secs(1);
+/// The answer to news of a commit tells the leader nothing, so it waits this long for another to share a packet with.
+const REPEAT_DELAY: Duration = Duration::from_millis(10);
 
 /// What there is to serve once Raft runs.
 pub(super) struct Running {
@@ -125,11 +128,29 @@ impl Running {
             Some((request, (reader, consensus)))
         });
         let mut results = std::pin::pin!(self.consensus.raft.stream_append(requests));
-        while let Some(result) = results.next().await {
-            let result: StreamAppendResult<Types> = result.map_err(PeerError::failed)?.map_err(Into::into);
-            wire::send(&mut writer, &Ok::<_, PeerRefusal>(result)).await?;
+        let (mut answers, mut last_match) = (Vec::new(), None);
+        loop {
+            let next = match answers.is_empty() {
+                true => Ok(results.next().await),
+                false => tokio::time::timeout(REPEAT_DELAY, results.next()).await,
+            };
+            let has_ended = matches!(next, Ok(None));
+            if let Ok(Some(result)) = next {
+                let result: StreamAppendResult<Types> = result.map_err(PeerError::failed)?.map_err(Into::into);
+                let matched = result.as_ref().ok().copied();
+                let may_wait = answers.is_empty() && matched.is_some() && matched == last_match;
+                wire::encode_frame(&mut answers, &Ok::<_, PeerRefusal>(result));
+                last_match = matched;
+                if may_wait {
+                    continue;
+                }
+            }
+            writer.write_all(&answers).await?;
+            answers.clear();
+            if has_ended {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     async fn install_snapshot(&self, stream: &mut Stream, vote: Vote) -> Result<(), PeerError> {

@@ -54,7 +54,7 @@ impl Facts {
         let [providers, consumers, instances, rules] =
             LISTS.map(|list| look.catalog.list(&look.root, service, list, &look.caller));
         let sources = [providers?, consumers.unwrap_or_default(), instances?, rules?];
-        let is_same = |(old, new): (&Children, &Children)| (old.is_empty() && new.is_empty()) || old.0.ptr_eq(&new.0);
+        let is_same = |(old, new): (&Children, &Children)| old.is_clone_of(new);
         if let Some(last) = last.filter(|last| last.sources.iter().zip(&sources).all(is_same)) {
             return Ok(last.clone());
         }

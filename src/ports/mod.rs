@@ -1,5 +1,6 @@
 //! The ways in. A port decodes, authenticates, calls down and encodes; no rule about nodes or services lives here.
 
+mod budget;
 pub mod http;
 pub mod quic;
 mod rations;
@@ -8,6 +9,7 @@ pub mod zookeeper;
 
 use std::sync::{Arc, OnceLock};
 
+pub use rations::Rations;
 pub use tcp::Capacity;
 
 use crate::registry::Registry;
@@ -27,6 +29,7 @@ pub struct Backend {
     pub drain_settle_time: std::time::Duration,
     /// It has certificates, and so knows who its clients are.
     pub is_secured: bool,
+    pub rations: Rations,
 }
 
 impl Backend {

@@ -1,24 +1,28 @@
-//! The threads and the memory that answers take, which all connections of the process share.
+//! The threads and the memory that requests and answers take, which all connections share.
 
 use std::io;
+use std::net::IpAddr;
 use std::time::Duration;
 
-use rollcall_sdk::wire;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use bytes::BytesMut;
+use rollcall_sdk::wire::{self, Answer, FrameReader, LARGE_FRAME_BYTES};
+use tokio::io::AsyncRead;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
+
+use super::budget::{Budget, Ration};
+use crate::state::Children;
 
 /// Snapshots are written by the same pool of threads, and must not queue behind clients.
 const MAX_WORKERS: usize = 2;
-/// More than any node's data, so that only long lists are large.
-const LARGE_REPLY_BYTES: usize = 2 << 20;
+const MAX_LARGE_REQUESTS_BYTES: usize = 256 << 20;
 const MAX_LARGE_REPLIES_BYTES: usize = 512 << 20;
-/// How long a client may take to read an answer for which others may be waiting.
-const READING_TIME: Duration = Duration::from_secs(60);
+/// How long a client may take to send a request or read an answer for whose memory others may be waiting.
+const TRANSFER_TIME: Duration = Duration::from_secs(60);
 const SHORTEST_REST: Duration = Duration::from_millis(2);
 const LONGEST_REST: Duration = Duration::from_millis(50);
 
 static WORKERS: Semaphore = Semaphore::const_new(MAX_WORKERS);
-static LARGE_REPLIES: Semaphore = Semaphore::const_new(MAX_LARGE_REPLIES_BYTES);
 
 /// For work that takes long enough to delay heartbeats.
 pub(super) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
@@ -37,33 +41,69 @@ pub(super) async fn give_way() {
     }
 }
 
-/// A part of what all connections share, held until an answer has been written.
-pub(super) struct Ration<'a>(pub SemaphorePermit<'a>);
+/// For a transfer during which a part of what all connections share is held.
+pub(super) async fn in_time<T>(transfer: impl Future<Output = Result<T, impl Into<io::Error>>>) -> io::Result<T> {
+    tokio::time::timeout(TRANSFER_TIME, transfer).await?.map_err(Into::into)
+}
 
-impl Ration<'_> {
-    pub async fn spend_on<E: Into<io::Error>>(self, writing: impl Future<Output = Result<(), E>>) -> io::Result<()> {
-        let Ration(_held) = self;
-        tokio::time::timeout(READING_TIME, writing).await?.map_err(Into::into)
+/// About the size of an answer on either port, known without encoding it.
+pub(super) fn bulk_of(answer: &Answer<Children>) -> usize {
+    match answer {
+        Answer::Data(Some(data), _) => data.len(),
+        Answer::Children(children, _) => 4 * children.len() + children.name_bytes(),
+        Answer::Written(Ok(outcomes)) => size_of_val(&outcomes[..]),
+        _ => 0,
     }
 }
 
-/// Appends a reply. A large one has a ration, and waits for it unencoded.
-pub(super) async fn encode(frames: &mut Vec<u8>, reply: impl Fn(&mut Vec<u8>)) -> io::Result<Option<Ration<'static>>> {
-    let start = frames.len();
-    reply(frames);
-    let wanted = match frames.len() - start {
-        ..=LARGE_REPLY_BYTES => return Ok(None),
-        bytes if bytes > wire::MAX_REPLY_BYTES => return Err(io::Error::other("a reply is too large for any client")),
-        bytes => bytes.min(MAX_LARGE_REPLIES_BYTES) as u32,
-    };
-    if let Ok(permit) = LARGE_REPLIES.try_acquire_many(wanted) {
-        return Ok(Some(Ration(permit)));
+/// A member's memory for large frames.
+pub struct Rations {
+    requests: Budget,
+    replies: Budget,
+    /// Lets one large reply be encoded in each round of the tasks, so that heartbeats get through a crowd of them.
+    turnstile: Mutex<()>,
+}
+
+impl Default for Rations {
+    fn default() -> Self {
+        let [requests, replies] = [MAX_LARGE_REQUESTS_BYTES, MAX_LARGE_REPLIES_BYTES].map(Budget::new);
+        Rations { requests, replies, turnstile: Mutex::default() }
     }
-    frames.truncate(start);
-    frames.shrink_to_fit();
-    let permit = LARGE_REPLIES.acquire_many(wanted).await.map_err(io::Error::other)?;
-    reply(frames);
-    Ok(Some(Ration(permit)))
+}
+
+/// What one client may draw on.
+#[derive(Clone, Copy)]
+pub(super) struct Share<'a>(pub &'a Rations, pub IpAddr);
+
+impl Share<'_> {
+    /// A large request stays unread until it has a ration.
+    pub async fn next_request(
+        self,
+        reader: &mut FrameReader<impl AsyncRead + Unpin>,
+    ) -> io::Result<(BytesMut, Option<Ration>)> {
+        let Share(rations, client) = self;
+        match reader.next_length().await? {
+            ..=LARGE_FRAME_BYTES => Ok((reader.next_bytes().await?, None)),
+            bytes => {
+                let ration = rations.requests.take(bytes, client).await?;
+                Ok((in_time(reader.next_bytes()).await?, Some(ration)))
+            }
+        }
+    }
+
+    /// A large reply stays unencoded until it has a ration.
+    pub async fn for_reply(self, bytes: usize) -> io::Result<Option<Ration>> {
+        let Share(rations, client) = self;
+        if bytes <= LARGE_FRAME_BYTES {
+            return Ok(None);
+        } else if bytes > wire::MAX_REPLY_BYTES {
+            return Err(io::Error::other("a reply is too large for any client"));
+        }
+        let ration = rations.replies.take(bytes, client).await?;
+        let _turn = rations.turnstile.lock().await;
+        tokio::task::yield_now().await;
+        Ok(Some(ration))
+    }
 }
 
 #[cfg(test)]
@@ -74,16 +114,15 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_large_reply_waits_until_a_stuck_reader_is_dropped_and_a_small_one_does_not() {
-        let reply = |bytes| move |frames: &mut Vec<u8>| frames.extend_from_slice(&vec![1; bytes]);
-        let stuck = Ration(LARGE_REPLIES.acquire_many(MAX_LARGE_REPLIES_BYTES as u32).await.unwrap());
-        let mut frames = Vec::new();
-        assert!(encode(&mut frames, reply(1)).now_or_never().unwrap().unwrap().is_none());
-        assert!(encode(&mut frames, reply(LARGE_REPLY_BYTES + 1)).now_or_never().is_none());
-        assert!(frames.capacity() < LARGE_REPLY_BYTES);
+        let rations = Rations::default();
+        let [stuck, other] = [1, 2].map(|host| Share(&rations, [127, 0, 0, host].into()));
+        let held = stuck.for_reply(MAX_LARGE_REPLIES_BYTES).await.unwrap();
+        assert!(other.for_reply(LARGE_FRAME_BYTES).now_or_never().unwrap().unwrap().is_none());
 
-        let never_read = stuck.spend_on(std::future::pending::<io::Result<()>>());
-        let (dropped, ration) = tokio::join!(never_read, encode(&mut frames, reply(LARGE_REPLY_BYTES + 1)));
-        assert!(dropped.is_err() && ration.unwrap().is_some());
-        assert_eq!(frames.len(), LARGE_REPLY_BYTES + 2);
+        let started = Instant::now();
+        let never_read = in_time(std::future::pending::<io::Result<()>>()).inspect(|_| drop(held));
+        let served = other.for_reply(LARGE_FRAME_BYTES + 1).map(|ration| ration.unwrap().map(|_| started.elapsed()));
+        let (dropped, waited) = tokio::join!(never_read, served);
+        assert!(dropped.is_err() && waited >= Some(TRANSFER_TIME));
     }
 }

@@ -45,7 +45,7 @@ impl SharedDelta {
         let mut frame = Vec::with_capacity(size + 64);
         let delta = Delta { service: &self.service, list: self.list, complete, added, removed: self.removed.clone() };
         wire::encode_frame(&mut frame, &delta);
-        frame
+        wire::pack(&frame[size_of::<u32>()..]).map_or(frame, |packed| wire::frame(&packed))
     }
 }
 

@@ -67,6 +67,7 @@ impl Server {
             registry: Arc::<Registry>::default(),
             drain_settle_time: settings.drain_settle_time,
             is_secured: settings.tls_ca.is_some(),
+            rations: Default::default(),
         });
         Ok(Server { settings, identity, listeners, backend, release: Release::THIS, reserved: reserved.into() })
     }

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use super::connection::{Grant, Joining, Waiting, WindowExceeded};
 use super::core::Core;
 use super::outbox::{Outbox, Output};
-use super::{Member, Numbering, Request};
+use super::{Member, Numbering, Request, allowance_among};
 use crate::state::{Action, Attachment, Command};
 
 /// How long a connection that is over may take to write what is left for it.
@@ -46,14 +46,16 @@ impl Attached {
         size: usize,
         numbering: Numbering,
     ) -> Result<Self, Refusal> {
-        let outbox = Arc::new(Outbox::new(member.core.lock().backlog.clone()));
-        let seat = Seat { member, attachment, outbox };
         let (granted, grant) = oneshot::channel();
-        {
-            let mut core = seat.member.core.lock();
-            core.joining.insert(attachment, Joining { outbox: seat.outbox.clone(), numbering, granted });
+        let outbox = {
+            let mut core = member.core.lock();
+            let allowance = allowance_among(core.connections.len() + core.joining.len());
+            let outbox = Arc::new(Outbox::new(allowance, core.backlog.clone()));
+            core.joining.insert(attachment, Joining { outbox: outbox.clone(), numbering, granted });
             core.proposals.push(command, size);
-        }
+            outbox
+        };
+        let seat = Seat { member, attachment, outbox };
         seat.member.core.proposable.notify_one();
         Ok(Attached { grant: grant.await.map_err(|_| Refusal::Unavailable)?, seat })
     }

@@ -1,5 +1,6 @@
 //! One member's duties to its clients, whatever their protocol: sessions, request order, watches and liveness.
 
+mod allowance;
 mod attached;
 mod census;
 mod clocks;
@@ -29,6 +30,7 @@ use rollcall_sdk::wire::Refusal;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
+pub use allowance::{GREATEST_ALLOWANCE, LEAST_ALLOWANCE, allowance_among};
 pub use attached::Attached;
 pub use census::{Census, Place};
 pub use connection::Awareness;

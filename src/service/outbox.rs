@@ -9,11 +9,9 @@ use rollcall_sdk::model::{Event, Path, Zxid};
 use rollcall_sdk::wire::{self, Answer};
 use tokio::sync::Notify;
 
-use super::Finding;
+use super::{Finding, GREATEST_ALLOWANCE};
 use crate::state::Children;
 
-/// Reading a connection pauses when its unanswered requests, and the replies that wait, add up to this much.
-const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// A connection is dropped when this much of events and pongs is waiting. One session's end can be 100,000 events.
 const MAX_UNASKED_BYTES: usize = 64 << 20;
 /// When this many events and pongs wait on the whole member, any connection with more than a few is dropped.
@@ -45,7 +43,7 @@ impl Output {
         match self {
             Output::Reply(_, answer) => of(answer),
             Output::Found(_, Finding::Several(answers)) => answers.iter().map(|one| size_of_val(one) + of(one)).sum(),
-            Output::Found(_, Finding::Subtree(..) | Finding::Ephemerals(..)) => MAX_REQUEST_BYTES / 4,
+            Output::Found(_, Finding::Subtree(..) | Finding::Ephemerals(..)) => GREATEST_ALLOWANCE / 4,
             Output::Event(..) | Output::Pong => 0,
         }
     }
@@ -81,8 +79,9 @@ impl Drop for Queue {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Outbox {
+    /// Reading the connection pauses when its unanswered requests, and the replies that wait, add up to this much.
+    allowance: usize,
     queue: Mutex<Queue>,
     filled: Notify,
     drained: Notify,
@@ -90,8 +89,9 @@ pub(super) struct Outbox {
 }
 
 impl Outbox {
-    pub fn new(backlog: Backlog) -> Self {
-        let outbox = Outbox::default();
+    pub fn new(allowance: usize, backlog: Backlog) -> Self {
+        let (queue, filled, drained, closed) = Default::default();
+        let outbox = Outbox { allowance, queue, filled, drained, closed };
         outbox.queue.lock().backlog = backlog;
         outbox
     }
@@ -148,8 +148,7 @@ impl Outbox {
         loop {
             {
                 let mut queue = self.queue.lock();
-                if queue.request_sizes.len() < wire::WINDOW
-                    && queue.request_bytes + queue.reply_bytes < MAX_REQUEST_BYTES
+                if queue.request_sizes.len() < wire::WINDOW && queue.request_bytes + queue.reply_bytes < self.allowance
                 {
                     queue.request_sizes.push_back(size);
                     queue.request_bytes += size;
@@ -190,6 +189,12 @@ mod tests {
 
     use super::*;
 
+    impl Default for Outbox {
+        fn default() -> Self {
+            Outbox::new(GREATEST_ALLOWANCE, Backlog::default())
+        }
+    }
+
     #[test]
     fn requests_wait_until_replies_are_taken() {
         let outbox = Outbox::default();
@@ -205,14 +210,14 @@ mod tests {
         let outbox = Outbox::default();
         let reply = || Output::Reply(Zxid(1), Answer::Data(Some(vec![0; 1 << 20].into()), Default::default()));
         let taken = (0..10).map_while(|_| outbox.make_room(1).now_or_never().map(|_| outbox.push(reply())));
-        assert_eq!(taken.count(), MAX_REQUEST_BYTES >> 20);
+        assert_eq!(taken.count(), GREATEST_ALLOWANCE >> 20);
     }
 
     #[test]
     fn a_crowded_member_drops_only_those_that_are_far_behind() {
         let backlog = Backlog::new(MAX_BACKLOG.into());
         let is_dropped = |pongs| {
-            let outbox = Outbox::new(backlog.clone());
+            let outbox = Outbox::new(GREATEST_ALLOWANCE, backlog.clone());
             (0..pongs).for_each(|_| outbox.push(Output::Pong));
             outbox.closed.is_cancelled()
         };

@@ -72,7 +72,7 @@ impl State {
             }
             if let Some(owner) = node.owner() {
                 let session = state.sessions.get_mut(&owner).ok_or_else(|| invalid("a node's session is missing"))?;
-                Arc::make_mut(session).ephemerals.insert(path.clone(), ());
+                Arc::make_mut(session).ephemerals.insert(path.clone());
             }
             let is_root = path.as_str() == "/";
             if state.tree.link(path, node, |_| {}).is_none() && !is_root {

@@ -5,6 +5,7 @@
 
 mod access;
 mod backup;
+mod children;
 mod command;
 mod confinement;
 mod governance;
@@ -26,12 +27,13 @@ use rollcall_sdk::model::{Failure, NodeError, Path, SessionId, Zxid};
 use rollcall_sdk::wire::{Happening, Measure, Order, Target, Token, TokenHash};
 
 pub use access::{AccessList, Caller, Identity, MAX_IDENTITIES, parse_network};
+pub use children::Children;
 pub use command::{Action, Attachment, Change, ChangeKind, Command, Effect, Holder};
 pub use confinement::BRIDGES;
 pub use governance::{Ordered, address_of};
 pub use history::{Actor, History, Label, Record, Shelf};
 pub use level::{Level, Release};
-pub use node::{Children, Node};
+pub use node::Node;
 pub use session::Session;
 use transaction::Transaction;
 pub use tree::Tree;
@@ -105,7 +107,7 @@ impl State {
             }
             Command::Resume { session, seen, holder } => {
                 let attachment = holder.attachment;
-                let Some(held) = self.held_session(session, seen) else {
+                let Some(held) = held_session(&mut self.sessions, session, seen) else {
                     let is_repeat = self.session(session).is_some_and(|now| now.holder.attachment == attachment);
                     return (!is_repeat).then_some(Effect::ResumeLost { attachment });
                 };
@@ -116,7 +118,7 @@ impl State {
                 self.perform(session, attachment, (number, acknowledged), action, changes)
             }
             Command::Expire { session, attachment } => {
-                self.held_session(session, attachment)?;
+                held_session(&mut self.sessions, session, attachment)?;
                 self.end_session(session, Cause::SessionExpired, changes)
             }
             Command::Reap { path } => {
@@ -132,10 +134,6 @@ impl State {
         }
     }
 
-    fn held_session(&mut self, id: SessionId, attachment: Attachment) -> Option<&mut Session> {
-        self.sessions.get_mut(&id).filter(|session| session.holder.attachment == attachment).map(Arc::make_mut)
-    }
-
     fn perform(
         &mut self,
         id: SessionId,
@@ -145,9 +143,7 @@ impl State {
         changes: &mut Vec<Change>,
     ) -> Option<Effect> {
         let first_change = changes.len();
-        let session = self.sessions.get_mut(&id);
-        let session =
-            Arc::make_mut(session.filter(|it| (it.holder.attachment, it.next_write()) == (attachment, number))?);
+        let session = held_session(&mut self.sessions, id, attachment).filter(|it| it.next_write() == number)?;
         self.kept_outcomes -= session.forget_outcomes_before(acknowledged);
         let (operations, order) = match action {
             Action::Close => return self.end_session(id, Cause::SessionClosed, changes),
@@ -248,6 +244,15 @@ impl State {
         let present = || Some(self.tree.get(change.path.parent()?)?.acl().clone());
         change.parent_acl.clone().or_else(present).unwrap_or_else(|| change.acl.clone())
     }
+}
+
+/// None if the session has ended, or has moved on from this attachment.
+fn held_session(
+    sessions: &mut Map<SessionId, Arc<Session>>,
+    id: SessionId,
+    attachment: Attachment,
+) -> Option<&mut Session> {
+    sessions.get_mut(&id).filter(|session| session.holder.attachment == attachment).map(Arc::make_mut)
 }
 
 #[cfg(test)]

@@ -1,11 +1,10 @@
 use bytes::Bytes;
-use imbl::OrdSet;
 use rollcall_sdk::dubbo::mirror;
-use rollcall_sdk::model::{Path, SessionId, Stat, Zxid};
+use rollcall_sdk::model::{SessionId, Stat, Zxid};
 use serde::{Deserialize, Serialize};
 
-use super::AccessList;
 use super::confinement::Maker;
+use super::{AccessList, Children};
 
 /// An emptied container stays this long, so that a busy lock's directory is not removed between two holders.
 const CONTAINER_GRACE_MS: i64 = 5000;
@@ -97,43 +96,5 @@ impl Node {
             Lifetime::Ttl(ttl) => Some(self.mtime.saturating_add(ttl).saturating_add(1)),
             Lifetime::Persistent | Lifetime::Ephemeral(_) => None,
         }
-    }
-}
-
-/// A node's children, sorted. A clone costs nothing, so a long list can be encoded with no lock held.
-#[derive(Clone, Debug, Default)]
-pub struct Children(pub OrdSet<Path>);
-
-impl Children {
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn paths(&self) -> impl ExactSizeIterator<Item = &Path> {
-        self.0.iter()
-    }
-
-    /// Those whose whole paths start with `prefix`.
-    pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &Path> {
-        self.0.range(Path::from(&prefix)..).take_while(move |path| path.starts_with(&prefix))
-    }
-
-    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
-        // All have the same parent, so one search for the last slash is enough.
-        let start = self.0.get_min().map_or(0, |first| first.len() - first.name().len());
-        self.paths().map(move |path| &path[start..])
-    }
-}
-
-impl Serialize for Children {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        use serde::ser::SerializeSeq;
-        let mut names = serializer.serialize_seq(Some(self.len()))?;
-        self.names().try_for_each(|name| names.serialize_element(name))?;
-        names.end()
     }
 }

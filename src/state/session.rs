@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, VecDeque};
 
+use imbl::OrdSet;
 use rollcall_sdk::model::{Password, Path, WriteResult};
 use serde::{Deserialize, Serialize};
 
 use super::governance::{Post, post_of};
 use super::transaction::Room;
-use super::{Change, ChangeKind, Holder, Map};
+use super::{Change, ChangeKind, Holder};
 
 /// A session's end removes them all in one command, during which its members do nothing else.
 pub(super) const MAX_EPHEMERALS: usize = 250_000;
@@ -34,7 +35,7 @@ pub struct Session {
     /// Where it cannot register again, each with the address that the drain named: an instance may have several.
     pub(super) drained: BTreeMap<Post, String>,
     #[serde(skip)]
-    pub(super) ephemerals: Map<Path, ()>,
+    pub(super) ephemerals: OrdSet<Path>,
 }
 
 impl Session {
@@ -46,7 +47,7 @@ impl Session {
             outcomes: VecDeque::new(),
             kept_outcomes: 0,
             drained: BTreeMap::new(),
-            ephemerals: Map::default(),
+            ephemerals: OrdSet::new(),
         }
     }
 
@@ -65,9 +66,7 @@ impl Session {
 
     /// Sorted, so that every member deletes them in the same order.
     pub fn ephemerals(&self) -> impl Iterator<Item = &Path> {
-        let mut paths: Vec<_> = self.ephemerals.keys().collect();
-        paths.sort_unstable();
-        paths.into_iter()
+        self.ephemerals.iter()
     }
 
     pub fn ephemeral_count(&self) -> usize {
@@ -130,7 +129,7 @@ impl Session {
     /// Takes note of the creation or deletion of one of this session's nodes.
     pub(super) fn track(&mut self, change: &Change) {
         if change.kind == ChangeKind::Created {
-            self.ephemerals.insert(change.path.clone(), ());
+            self.ephemerals.insert(change.path.clone());
         } else {
             self.ephemerals.remove(&change.path);
         }

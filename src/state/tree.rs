@@ -1,10 +1,9 @@
 //! The nodes, and the bookkeeping that ties each to its parent. The rules of operations are in `transaction`.
 
-use std::sync::Arc;
-
 use imbl::OrdSet;
 use rollcall_sdk::Cause;
 use rollcall_sdk::model::{Path, Zxid};
+use triomphe::Arc;
 
 use super::node::Lifetime;
 use super::{AccessList, Change, ChangeKind, Map, Node};
@@ -21,10 +20,15 @@ pub(super) fn size_of_node(path: &str, node: &Node) -> usize {
     NODE_OVERHEAD + path.len() + node.data_length() + node.acl.bytes()
 }
 
-/// Flat, by whole path, so that no depth of tree can overflow a stack.
+/// Nearly all nodes are leaves, which cost least where their parents list them anyway. The others are in one flat
+/// table, so that no depth of tree can overflow a stack.
 #[derive(Clone)]
 pub struct Tree {
-    nodes: Map<Path, Arc<Node>>,
+    /// The root, and every node that has ever had a child.
+    branches: Map<Path, Arc<Node>>,
+    /// No longer path is in `branches`, which spares hashing a provider's.
+    longest_branch: usize,
+    len: usize,
     /// Every node that has a reap time.
     reapable: OrdSet<(i64, Path)>,
     /// Of all paths and data.
@@ -45,19 +49,23 @@ impl Default for Tree {
 
 impl Tree {
     pub(super) fn empty() -> Self {
-        Tree { nodes: Map::default(), reapable: OrdSet::new(), bytes: 0, acl_bytes: 0 }
+        Tree { branches: Map::default(), longest_branch: 0, len: 0, reapable: OrdSet::new(), bytes: 0, acl_bytes: 0 }
     }
 
     pub fn get(&self, path: &str) -> Option<&Node> {
-        self.nodes.get(path).map(Arc::as_ref)
+        self.entry(path).map(|(_, node)| node)
     }
 
     pub(super) fn entry(&self, path: &str) -> Option<(&Path, &Node)> {
-        self.nodes.get_key_value(path).map(|(path, node)| (path, node.as_ref()))
+        let branch = (path.len() <= self.longest_branch).then(|| self.branches.get_key_value(path)).flatten();
+        branch.map(|(path, node)| (path, &**node)).or_else(|| {
+            let (path, leaf) = self.branches.get(Path::parent_of(path)?)?.children.0.get_key_value(path)?;
+            Some((path, leaf.as_deref()?))
+        })
     }
 
     pub fn len(&self) -> usize {
-        self.nodes.len()
+        self.len
     }
 
     pub fn bytes(&self) -> usize {
@@ -71,20 +79,21 @@ impl Tree {
 
     /// A node and all under it, each parent before its children.
     pub fn walk(&self, from: &str) -> impl Iterator<Item = (&Path, &Node)> {
-        let mut next = self.nodes.get_key_value(from);
+        let mut next = self.entry(from);
         let mut unvisited = Vec::new();
         std::iter::from_fn(move || {
             let (path, node) = next.take()?;
             if !node.children.is_empty() {
-                unvisited.push(node.children.paths());
+                unvisited.push(node.children.0.iter());
             }
             while let (None, Some(siblings)) = (next, unvisited.last_mut()) {
                 match siblings.next() {
-                    Some(sibling) => next = self.nodes.get_key_value(sibling),
+                    Some((path, Some(leaf))) => next = Some((path, leaf)),
+                    Some((path, None)) => next = self.entry(path),
                     None => drop(unvisited.pop()),
                 }
             }
-            Some((path, node.as_ref()))
+            Some((path, node))
         })
     }
 
@@ -110,40 +119,57 @@ impl Tree {
         mut node: Node,
         edit_parent: impl FnOnce(&mut Node),
     ) -> Option<AccessList> {
-        let parent_acl = path.parent().and_then(|parent| {
-            self.update(parent, |parent| {
-                edit_parent(parent);
-                parent.children.0.insert(path.clone());
-                node.acl.share_with(&parent.acl);
-                parent.acl.clone()
-            })
-        });
         self.reschedule(&path, None, node.reap_time());
         self.bytes += path.len() + node.data_length();
         self.acl_bytes += node.acl.bytes();
-        self.nodes.insert(path, Arc::new(node));
-        parent_acl
+        let Some(parent_path) = path.parent() else {
+            self.add_branch(path, Arc::new(node));
+            self.len = self.len.max(1);
+            return None;
+        };
+        let (parent_acl, before, after) = self.update(parent_path, |parent| {
+            edit_parent(parent);
+            node.acl.share_with(&parent.acl);
+            let before = parent.children.len();
+            parent.children.0.insert(path.clone(), Some(Arc::new(node)));
+            (parent.acl.clone(), before, parent.children.len())
+        })?;
+        self.len += after - before;
+        if before == 0 && !self.branches.contains_key(parent_path) {
+            let node = leaf_in(&mut self.branches, parent_path)?.take()?;
+            self.add_branch(parent_path.into(), node);
+        }
+        Some(parent_acl)
+    }
+
+    fn add_branch(&mut self, path: Path, node: Arc<Node>) {
+        self.longest_branch = self.longest_branch.max(path.len());
+        self.branches.insert(path, node);
     }
 
     /// Removes a node that has no children.
     pub(super) fn remove(&mut self, path: &str, zxid: Zxid, time: i64, cause: Cause) -> Option<Change> {
-        let (path, node) = self.nodes.remove_with_key(path)?;
-        self.reschedule(&path, node.reap_time(), None);
-        self.bytes -= path.len() + node.data_length();
-        self.acl_bytes -= node.acl.bytes();
-        let parent_acl = self.update(path.parent()?, |parent| {
-            parent.children.0.remove(&path);
+        let (path, leaf, parent_acl) = self.update(Path::parent_of(path)?, |parent| {
+            let (path, leaf) = parent.children.0.remove_with_key(path)?;
             parent.pzxid = zxid;
             if let Lifetime::Container(emptied) = &mut parent.lifetime {
                 *emptied = Some(time);
             }
-            parent.acl.clone()
-        });
+            Some((path, leaf, Some(parent.acl.clone())))
+        })??;
+        let node = leaf.or_else(|| self.branches.remove(&path))?;
+        self.reschedule(&path, node.reap_time(), None);
+        self.len -= 1;
+        self.bytes -= path.len() + node.data_length();
+        self.acl_bytes -= node.acl.bytes();
         Some(Change { kind: ChangeKind::Deleted(cause), path, acl: node.acl.clone(), parent_acl, owner: node.owner() })
     }
 
     pub(super) fn update<T>(&mut self, path: &str, edit: impl FnOnce(&mut Node) -> T) -> Option<T> {
-        let node = Arc::make_mut(self.nodes.get_mut(path)?);
+        let node = Arc::make_mut(match self.branches.get_mut(path) {
+            Some(branch) => branch,
+            None => leaf_in(&mut self.branches, path)?.as_mut()?,
+        });
         let before = node.reap_time();
         self.bytes -= node.data_length();
         self.acl_bytes -= node.acl.bytes();
@@ -162,4 +188,8 @@ impl Tree {
             after.and_then(|due| self.reapable.insert((due, path)));
         }
     }
+}
+
+fn leaf_in<'a>(branches: &'a mut Map<Path, Arc<Node>>, path: &str) -> Option<&'a mut Option<Arc<Node>>> {
+    Arc::make_mut(branches.get_mut(Path::parent_of(path)?)?).children.0.get_mut(path)
 }

@@ -223,8 +223,48 @@ a_snapshot_that_does_not_fit_is_tried_again_and_stops_nobody() {
   ! grep 'until there is space' "$logs"/[123].log || fail "a snapshot stopped a member"
 }
 
+# Member 1's disk is thin, and runs out of blocks beneath the file system. Writes succeed and their sync fails. Linux then
+# takes the pages for written, so that a second sync would succeed.
+a_failed_sync_is_not_tried_again_and_acknowledges_nothing() {
+  umount disk1
+  mount --mkdir -t tmpfs -o size=80M thin thin
+  truncate --size 80M thin/image
+  mkfs.ext4 -q -b 4096 -O ^has_journal -e continue thin/image
+  mount -o loop thin/image disk1
+  found
+  says Created rollcall create --file megabyte /before
+  holds 1 /before
+  crash "${members[3]}"
+  says Created ask 1 create /needs-member-1
+
+  refused 'No space left' dd if=/dev/zero of=thin/ballast bs=64k
+  ask 2 create --file megabyte /during >"$logs/writer.log" 2>&1 &
+  local writer=$!
+  logged 1 "cannot sync $WORK/disk1/data/log-0"
+  crash "${members[1]}"
+  kill -0 $writer || fail "a write ended although only one member could sync it: $(<"$logs/writer.log")"
+
+  # This start sees what Linux has kept in memory.
+  rm thin/ballast
+  serve 1
+  eventually Created ask 1 create --file megabyte /after
+  local acknowledged=(/before /after)
+  if wait $writer; then acknowledged+=(/during); fi
+
+  # The next sees only the disk, and nobody else who has those writes.
+  crash "${members[1]}" "${members[2]}"
+  umount disk1
+  mount -o loop thin/image disk1
+  serve 1
+  serve 3
+  eventually Created ask 3 create /at-last
+  for id in 1 3; do holds $id "${acknowledged[@]}"; done
+  umount --lazy thin
+}
+
 scene a_consumer_that_is_cut_off_with_its_member_says_within_5_s_that_it_is_stale
 scene a_leader_whose_disk_stalls_gives_up_the_lead_and_no_session_expires
 scene nor_does_one_that_has_to_move_while_a_stalled_disk_holds_up_every_write
 scene members_whose_disks_fill_lose_no_write_and_go_on_once_there_is_space
 scene a_snapshot_that_does_not_fit_is_tried_again_and_stops_nobody
+scene a_failed_sync_is_not_tried_again_and_acknowledges_nothing

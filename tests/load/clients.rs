@@ -1,20 +1,26 @@
 //! Bare clients of both protocols. They are cheap, and can vanish without closing their sessions.
 
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use quinn::{ClientConfig, Endpoint, RecvStream, SendStream};
+use quinn::{ClientConfig, Endpoint, RecvStream, SendStream, TransportConfig};
 use rollcall_sdk::model::{Create, NodeKind, Operation, Password, SessionId};
 use rollcall_sdk::wire::{self, Answer, FrameReader, Hello, Purpose, Read, Refusal, Request, SessionMessage};
 use rollcall_sdk::{Config, Registry, net};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 
 use crate::support::{Cluster, Fields, PATIENCE, ZkClient, eventually};
 
 pub type Key = (SessionId, Password);
 
+/// Small, so that what a client leaves unread stays with the member.
+const BUFFER_BYTES: u32 = 64 << 10;
+
 pub struct Dialer {
+    source: IpAddr,
     /// A single socket could not keep up with thousands of handshakes.
     endpoints: [Endpoint; 32],
     config: ClientConfig,
@@ -29,11 +35,20 @@ pub enum Link {
 
 impl Dialer {
     pub fn new(cluster: &Cluster) -> Self {
+        Dialer::from(Ipv4Addr::LOCALHOST.into(), cluster)
+    }
+
+    pub fn from(source: IpAddr, cluster: &Cluster) -> Self {
+        let (mut config, mut transport) =
+            (net::client_config(wire::ALPN, None, None).unwrap(), TransportConfig::default());
+        transport.receive_window(BUFFER_BYTES.into()).send_window(BUFFER_BYTES.into());
+        config.transport_config(Arc::new(transport));
         Dialer {
+            source,
             endpoints: std::array::from_fn(|_| {
-                net::endpoint("127.0.0.1:0".parse().unwrap(), net::endpoint_config(), None).unwrap()
+                net::endpoint((source, 0).into(), net::endpoint_config(), None).unwrap()
             }),
-            config: net::client_config(wire::ALPN, None, None).unwrap(),
+            config,
             members: cluster.nodes.iter().map(|node| (node.port.address(), node.zk_port.address())).collect(),
         }
     }
@@ -45,7 +60,7 @@ impl Dialer {
         loop {
             let attached = match number % 2 {
                 0 => self.attach_natively(native, resume).await,
-                _ => attach_to_zookeeper(zookeeper, resume).await,
+                _ => attach_to_zookeeper(self.source, zookeeper, resume).await,
             };
             match attached {
                 Some(attached) => return attached,
@@ -82,9 +97,16 @@ impl Dialer {
     }
 }
 
-async fn attach_to_zookeeper(address: &str, resume: Option<Key>) -> Option<(Key, Link)> {
+async fn attach_to_zookeeper(source: IpAddr, address: &str, resume: Option<Key>) -> Option<(Key, Link)> {
     let (session, password) = resume.unwrap_or((SessionId(0), Password([0; 16])));
-    let zk = ZkClient::over(TcpStream::connect(address).await.ok()?, session.0 as i64, &password.0).await?;
+    let socket = TcpSocket::new_v4().ok()?;
+    socket.set_recv_buffer_size(BUFFER_BYTES).and(socket.set_send_buffer_size(BUFFER_BYTES)).unwrap();
+    // Binding takes a port of its own, and there are too few of those for crowds.
+    if source != Ipv4Addr::LOCALHOST {
+        socket.bind((source, 0).into()).unwrap();
+    }
+    let zk =
+        ZkClient::over(socket.connect(address.parse().unwrap()).await.ok()?, session.0 as i64, &password.0).await?;
     assert_ne!(zk.session, 0, "the session has expired");
     Some(((SessionId(zk.session as u64), Password(zk.password[..].try_into().unwrap())), Link::ZooKeeper(zk)))
 }

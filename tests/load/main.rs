@@ -4,6 +4,7 @@
 
 mod churn;
 mod clients;
+mod greed;
 mod reconnection;
 mod restart;
 #[path = "../system/support/mod.rs"]

@@ -37,23 +37,19 @@ impl Balance {
             }
             // No provider has fewer calls than an idle one, and the first that is drawn is a fair choice among those.
             Balance::LeastActive => {
-                draws(providers, providers.len().div_ceil(4), now).find(|one| active(one) == 0).or_else(|| {
-                    // Counts are read once, since other threads change them meanwhile.
-                    let counted: Vec<_> =
-                        candidates(providers, now).into_iter().map(|one| (active(one.0), one)).collect();
-                    let least = counted.iter().map(|(count, _)| *count).min()?;
-                    draw(
-                        &counted
-                            .into_iter()
-                            .filter(|(count, _)| *count == least)
-                            .map(|(_, one)| one)
-                            .collect::<Vec<_>>(),
-                    )
-                })
+                let idle = draws(providers, providers.len().div_ceil(4), now).find(|one| active(one) == 0);
+                idle.or_else(|| least_active(providers, now))
             }
             Balance::RoundRobin => providers.rotation().next(now),
         }
     }
+}
+
+fn least_active<'a>(providers: &'a Tree, now: &Now) -> Option<&'a Arc<Listing>> {
+    // Counts are read once, since other threads change them meanwhile.
+    let counted = Vec::from_iter(candidates(providers, now).into_iter().map(|one| (one.0.active.load(Relaxed), one)));
+    let least = counted.iter().map(|(count, _)| *count).min()?;
+    draw(&Vec::from_iter(counted.into_iter().filter(|(count, _)| *count == least).map(|(_, one)| one)))
 }
 
 /// It nearly always succeeds long before it would cost as much as a look at every provider.

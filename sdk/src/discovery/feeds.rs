@@ -271,6 +271,7 @@ impl Feeds {
                     for _ in 0..deltas {
                         frames.push(reader.next_bytes().await?);
                     }
+                    let frames = frames.iter().map(|frame| wire::unpack(frame)).collect::<io::Result<Vec<_>>>()?;
                     let patches = frames.iter().map(|frame| wire::decode::<Delta>(frame).map(Patch::from));
                     let patches = patches.collect::<io::Result<Vec<_>>>()?;
                     let Table { feeds, applied, .. } = &mut *self.table.lock();

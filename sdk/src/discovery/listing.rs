@@ -100,7 +100,7 @@ impl Listing {
     }
 
     /// For a provider that has left the list. The token is cancelled when the last holder lets go.
-    pub fn retire(&self) -> CancellationToken {
+    pub fn last_use(&self) -> CancellationToken {
         self.last_use.get_or_init(|| CancellationToken::new().drop_guard()).token().clone()
     }
 }

@@ -1,5 +1,7 @@
 //! Works out a subscription's list from its feed: matching, rules, and protection against mass expiry.
 
+use std::sync::{Arc, Weak};
+
 use ahash::{AHashMap, AHashSet};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -31,7 +33,7 @@ pub(super) struct Roster {
     /// Why the latest last resorts left the registry.
     lost_by: Cause,
     /// Providers that have left a pool, but that older lists or picks may still hold.
-    retired: Vec<(EntryId, ServiceUrl, CancellationToken)>,
+    retired: Vec<(EntryId, Weak<Listing>)>,
 }
 
 impl Roster {
@@ -56,7 +58,7 @@ impl Roster {
     pub fn apply(&mut self, news: &News, now: Instant) -> bool {
         let is_new_cluster =
             self.position.replace(news.position).is_some_and(|old| old.cluster != news.position.cluster);
-        self.retired.retain(|(.., last_use)| !last_use.is_cancelled());
+        self.retired.retain(|(_, listing)| listing.strong_count() > 0);
         let emptied = List::ALL.map(Patch::emptying);
         let patch_of = |list| {
             let patch = news.patches.iter().find(|patch| patch.list == list);
@@ -128,9 +130,9 @@ impl Roster {
 
     /// Tokens that are all cancelled once a provider that has left is no longer in use. The id may be an address's.
     pub fn last_uses(&self, provider: EntryId) -> Vec<CancellationToken> {
-        let meant =
-            self.retired.iter().filter(|(id, url, _)| *id == provider || EntryId::of(&url.address()) == provider);
-        meant.map(|(.., last_use)| last_use.clone()).collect()
+        let in_use = self.retired.iter().filter_map(|(id, listing)| Some((*id, listing.upgrade()?)));
+        let meant = in_use.filter(|(id, listing)| *id == provider || listing.address_hash() == provider);
+        meant.map(|(_, listing)| listing.last_use()).collect()
     }
 
     /// The list as it now is, and how what it shows differs from the `last` one.
@@ -203,7 +205,7 @@ impl Roster {
 
     fn unlist(&mut self, id: EntryId, cause: Cause, in_reserve: bool) -> bool {
         let listing = if in_reserve { &mut self.reserve } else { &mut self.live }.remove(id, cause);
-        listing.map(|listing| self.retired.push((id, listing.url.clone(), listing.retire()))).is_some()
+        listing.map(|listing| self.retired.push((id, Arc::downgrade(&listing)))).is_some()
     }
 }
 

@@ -11,7 +11,8 @@ pub(super) const PARAM_SEPARATORS: [char; 2] = ['&', ';'];
 
 static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
 
-type Span = Range<usize>;
+/// Narrow, since a consumer keeps a few dozen for each provider.
+type Span = Range<u32>;
 
 /// A decoded URL and where its parts are. An absent part is empty.
 pub(super) struct Syntax {
@@ -25,7 +26,7 @@ pub(super) struct Syntax {
     path: Span,
     head_end: usize,
     /// In Dubbo's order, each key once.
-    params: Vec<(Span, Span)>,
+    params: Box<[(Span, Span)]>,
     /// The [`key_bit`] of each key. Most keys that are asked for are absent, and this rules out nearly all of those.
     key_bits: u128,
 }
@@ -44,7 +45,7 @@ impl Syntax {
             port: port.map(|port| span(&text, port)),
             path: span(&text, path.trim_start_matches('/')),
             head_end: head.len(),
-            key_bits: params.iter().fold(0, |bits, (key, _)| bits | key_bit(key.len(), &text[key.clone()])),
+            key_bits: params.iter().fold(0, |bits, (key, _)| bits | key_bit(key.len(), at(&text, key))),
             params,
             hash: HASHER.hash_one(&text),
             text,
@@ -105,7 +106,7 @@ impl Syntax {
     }
 
     pub fn with_host(&self, host: &str) -> Self {
-        Self::new([&self.text[..self.host.start], host, &self.text[self.host.end..]].concat())
+        Self::new([self.at(&(0..self.host.start)), host, self.at(&(self.host.end..self.text.len() as u32))].concat())
     }
 
     /// The head as Dubbo writes it, with no separator before an absent part.
@@ -117,8 +118,12 @@ impl Syntax {
     }
 
     fn at(&self, span: &Span) -> &str {
-        &self.text[span.clone()]
+        at(&self.text, span)
     }
+}
+
+fn at<'a>(text: &'a str, span: &Span) -> &'a str {
+    text.get(span.start as usize..span.end as usize).unwrap_or_default()
 }
 
 /// From a key's length and its last byte.
@@ -144,14 +149,14 @@ fn split_address(address: &str) -> (&str, Option<&str>) {
     if all_host { (address, None) } else { (host, Some(port)) }
 }
 
-fn find_params(text: &str, query: &str) -> Vec<(Span, Span)> {
+fn find_params(text: &str, query: &str) -> Box<[(Span, Span)]> {
     let [one, other] = PARAM_SEPARATORS.map(|separator| separator as u8);
     let ends = memchr::memchr2_iter(one, other, query.as_bytes()).chain([query.len()]);
     let (mut params, mut start) = (Vec::with_capacity(memchr::memchr_iter(b'=', query.as_bytes()).count()), 0);
     let pairs = ends.map(|end| split_or_end(&query[std::mem::replace(&mut start, end + 1)..end], b'='));
     params.extend(pairs.filter(|(key, _)| !key.is_empty()).map(|(key, value)| (span(text, key), span(text, value))));
-    sort_keeping_last(&mut params, |(key, _)| &text[key.clone()]);
-    params
+    sort_keeping_last(&mut params, |(key, _)| at(text, key));
+    params.into()
 }
 
 fn sort_keeping_last<'a, T>(params: &mut Vec<T>, key: impl Fn(&T) -> &'a str) {
@@ -174,7 +179,7 @@ fn split_or_end(text: &str, separator: u8) -> (&str, &str) {
 /// Where `part`, a slice of `text`, lies in it.
 fn span(text: &str, part: &str) -> Span {
     let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
+    start as u32..(start + part.len()) as u32
 }
 
 #[cfg(test)]

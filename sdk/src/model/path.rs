@@ -29,12 +29,21 @@ impl Path {
 
     /// The parent's path; none for the root, or for text without a `/`.
     pub fn parent(&self) -> Option<&str> {
-        parent_of(self)
+        Path::parent_of(self)
+    }
+
+    /// As [`parent`](Self::parent), for any text.
+    pub fn parent_of(path: &str) -> Option<&str> {
+        match split_last(path)? {
+            ("", "") => None,
+            ("", _) => Some("/"),
+            (parent, _) => Some(parent),
+        }
     }
 
     /// The parent, its parent, and so on up to the root.
     pub fn ancestors(&self) -> impl Iterator<Item = &str> {
-        std::iter::successors(self.parent(), |path| parent_of(path))
+        std::iter::successors(self.parent(), |path| Path::parent_of(path))
     }
 
     /// The path of this node's child `name`.
@@ -60,14 +69,6 @@ impl Path {
 /// A provider's name is hundreds of bytes long, and every write looks for its start several times.
 fn split_last(path: &str) -> Option<(&str, &str)> {
     memchr::memrchr(b'/', path.as_bytes()).map(|slash| (&path[..slash], &path[slash + 1..]))
-}
-
-fn parent_of(path: &str) -> Option<&str> {
-    match split_last(path)? {
-        ("", "") => None,
-        ("", _) => Some("/"),
-        (parent, _) => Some(parent),
-    }
 }
 
 fn is_allowed(character: char) -> bool {

@@ -3,7 +3,7 @@ use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::{Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt};
+use quinn::{AckFrequencyConfig, Endpoint, EndpointConfig, MtuDiscoveryConfig, ServerConfig, TransportConfig, VarInt};
 
 /// One socket carries every connection, so the system's default buffers drop packets in a burst.
 const SOCKET_BUFFER_BYTES: usize = 4 << 20;
@@ -35,8 +35,12 @@ pub fn transport(incoming_streams: u32, idle_timeout: Duration) -> TransportConf
     let mut congestion = quinn::congestion::CubicConfig::default();
     // With room for only a couple of large packets, a new connection would wait on delayed acknowledgements.
     congestion.initial_window(10 * u64::from(LARGEST_PACKET));
+    // With every second packet acknowledged at once, an answer often comes just too late to carry that.
+    let mut acknowledgements = AckFrequencyConfig::default();
+    acknowledgements.ack_eliciting_threshold(VarInt::from_u32(3));
     let mut transport = TransportConfig::default();
     transport
+        .ack_frequency_config(Some(acknowledgements))
         .congestion_controller_factory(Arc::new(congestion))
         .mtu_discovery_config(Some(discovery))
         // The default of 333 ms makes one lost handshake packet cost a second.

@@ -171,7 +171,7 @@ impl Pipeline {
                 }
                 match &answer {
                     Answer::Written(_) => self.traffic.writes += 1,
-                    Answer::Children(names, _) => self.traffic.names += names.len() as u64,
+                    Answer::Children(names, _) => self.traffic.names += names.0.len() as u64,
                     _ => {}
                 }
                 // Until the last watch is restored, events before this zxid may still be owed.

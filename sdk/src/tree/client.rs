@@ -138,7 +138,7 @@ impl Client {
             path: path.into(),
             kind: WatchKind::Children,
             request: |path, watch| Read::Children { path, watch },
-            extract: |answer| if let Answer::Children(names, stat) = answer { Some((names, stat)) } else { None },
+            extract: |answer| if let Answer::Children(names, stat) = answer { Some((names.0, stat)) } else { None },
         }
     }
 

@@ -113,7 +113,7 @@ pub enum FeedRequest {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FeedMessage {
-    /// Followed by `deltas` frames, each a [`Delta`], which bring the feed to `zxid`. They are separate frames so
+    /// Followed by `deltas` frames, each a [`Delta`] that may be [packed](super::pack), which bring the feed to `zxid`. They are separate frames so
     /// that all subscribers can share their bytes.
     Update { feed: FeedId, zxid: Zxid, renewed: Renewed, deltas: u32 },
     /// The providers' directory does not grant READ. Updates go on when it does.

@@ -63,7 +63,7 @@ fn requests_and_replies_of_sessions() {
         Answer::Written(Ok(vec![Outcome { stat, sequence: Some(1) }])),
         Answer::Written(Err(Failure { step: 1, error: NodeError::NoNode })),
         Answer::Data(Some("data".into()), stat),
-        Answer::Children(vec!["a".to_owned()], stat),
+        Answer::Children(Names(vec!["a".to_owned()]), stat),
         Answer::Acl(acl(), stat),
     ];
     let event = SessionMessage::Event(Event { kind: EventKind::Created, path: path() });
@@ -90,6 +90,14 @@ fn feeds() {
     survives(&[to_bytes(&delta)], |bytes| {
         decode::<Delta>(bytes)
             .is_ok_and(|delta| delta.added.into_iter().all(|one| List::read_rule_entry(one).is_some()))
+    });
+}
+
+#[test]
+fn packed_lists() {
+    let names: Vec<_> = (0..20).map(|number| format!("{number:a>100}")).collect();
+    survives(&[to_bytes(&pack(&to_bytes(&names)).unwrap())], |bytes| {
+        unpack(bytes).is_ok() & decode::<Names>(bytes).is_ok()
     });
 }
 

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::Names;
 use crate::model::{Acl, Event, NodeError, Operation, Path, Stat, WatchKind, WriteResult, Zxid};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,22 +53,22 @@ pub enum Read {
     },
 }
 
-/// `Names` lets a server encode a list straight from its tree.
+/// `List` lets a server encode a list straight from its tree.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Answer<Names = Vec<String>> {
+pub enum Answer<List = Names> {
     Written(WriteResult),
     Stat(Option<Stat>),
     Data(Option<Bytes>, Stat),
-    Children(Names, Stat),
+    Children(List, Stat),
     Acl(Vec<Acl>, Stat),
     Done,
     Failed(NodeError),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum SessionMessage<Names = Vec<String>> {
+pub enum SessionMessage<List = Names> {
     /// The zxid is the member's latest; every event up to it has been sent.
-    Reply(Zxid, Answer<Names>),
+    Reply(Zxid, Answer<List>),
     Event(Event),
     Pong,
 }

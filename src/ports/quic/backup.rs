@@ -8,10 +8,10 @@ use rollcall_sdk::{BackupError, BackupSource, BackupSummary, wire};
 use serde::Serialize;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 
-use super::Stream;
+use super::{Client, Stream};
 use crate::backup::Capture;
 use crate::ports::Backend;
-use crate::service::Member;
+use crate::service::{GREATEST_ALLOWANCE, Member};
 use crate::state::{Caller, State};
 
 /// Each takes a thread, and keeps alive what the state has since dropped.
@@ -22,16 +22,17 @@ static BACKUPS: Semaphore = Semaphore::const_new(MAX_BACKUPS);
 
 pub(super) async fn serve(
     mut stream: Stream,
-    backend: &Backend,
+    client: &Client,
     member: &Member,
     caller: Caller,
     allow_stale: bool,
 ) -> io::Result<()> {
     stream.greet(Ok(())).await?;
-    let (source, turn) = match admit(backend, member, &caller, allow_stale).await {
+    let (source, turn) = match admit(&client.port.backend, member, &caller, allow_stale).await {
         Ok(admitted) => admitted,
         Err(error) => return wire::send(&mut stream.writer, &Err::<BackupSummary, _>(error)).await,
     };
+    client.connection.set_send_window(GREATEST_ALLOWANCE as u64);
     let (state, cluster, id) = (member.with_state(State::clone), member.cluster(), member.id());
     let (sender, mut frames) = mpsc::channel(2);
     tokio::task::spawn_blocking(move || {

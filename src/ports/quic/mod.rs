@@ -5,6 +5,7 @@ mod calls;
 mod cluster;
 mod drain;
 mod feeds;
+mod lists;
 mod operator;
 mod session;
 mod turns;
@@ -21,12 +22,13 @@ use serde::Serialize;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use super::rations::{self, Ration};
-use super::{Backend, identities_of};
+use super::budget::Ration;
+use super::{Backend, identities_of, rations};
 use crate::security::Tls;
 use crate::seldom::seldom;
-use crate::service::Census;
+use crate::service::{Census, LEAST_ALLOWANCE, allowance_among};
 use crate::state::{Caller, Identity};
+use lists::PackedLists;
 use turns::{Kind, Turns};
 
 /// One that is idle takes about 50 KB.
@@ -47,21 +49,27 @@ const MAX_WAITING_HANDSHAKES: usize = 64;
 /// Enough for a hello and for requests about feeds. Only sessions need more.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
 
+/// What all connections share.
+struct Port {
+    backend: Arc<Backend>,
+    tls: Tls,
+    turns: Turns,
+    drains: Census,
+    lists: PackedLists,
+}
+
 struct Client {
+    port: Arc<Port>,
     connection: quinn::Connection,
     certified: Vec<Identity>,
     /// For its streams other than drains.
     slots: Semaphore,
-    own_turns: Turns,
-    shared_turns: Arc<Turns>,
-    /// Of the whole port.
-    drains: Census,
+    turns: Turns,
 }
 
 impl Client {
-    /// Its connection's turn, and then the port's.
-    async fn turn(&self, kind: Kind) -> io::Result<(Ration<'_>, Ration<'_>)> {
-        Ok((self.own_turns.take(kind).await?, self.shared_turns.take(kind).await?))
+    async fn turn(&self, kind: Kind) -> io::Result<Ration> {
+        self.turns.take(&self.port.turns, kind).await
     }
 }
 
@@ -84,13 +92,19 @@ impl Stream {
 pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl Future<Output = ()>, TlsError> {
     let mut transport = net::transport(STREAMS, IDLE_TIMEOUT);
     // It is for clients to keep their connections alive.
-    transport.keep_alive_interval(None);
+    transport.keep_alive_interval(None).receive_window((LEAST_ALLOWANCE as u32).into());
     let mut config = tls.quic_server(wire::ALPN)?;
     config.transport_config(Arc::new(transport)).max_incoming(MAX_WAITING_HANDSHAKES);
     endpoint.set_server_config(Some(config));
+    let port = Arc::new(Port {
+        backend,
+        tls,
+        turns: Turns::of_port(),
+        drains: Census::default(),
+        lists: PackedLists::default(),
+    });
     Ok(async move {
-        let (mut connections, census, turns) = (JoinSet::new(), Census::default(), Arc::new(Turns::of_port()));
-        let (mut has_warned, drains) = (false, Census::default());
+        let (mut connections, census, mut has_warned) = (JoinSet::new(), Census::default(), false);
         for accepted in 1usize.. {
             let Some(incoming) = endpoint.accept().await else { return };
             while connections.try_join_next().is_some() {}
@@ -99,7 +113,7 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
                 // Forged addresses must not take the rest.
                 drop(incoming.retry());
             } else if let Some(place) = census.admit(MAX_CONNECTIONS, from.ip()) {
-                let served = serve_connection(incoming, tls.clone(), backend.clone(), turns.clone(), drains.clone());
+                let served = serve_connection(incoming, port.clone(), allowance_among(connections.len()));
                 connections.spawn(served.map(|()| drop(place)));
             } else {
                 if !std::mem::replace(&mut has_warned, true) {
@@ -114,14 +128,8 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     })
 }
 
-async fn serve_connection(
-    incoming: Incoming,
-    tls: Tls,
-    backend: Arc<Backend>,
-    shared_turns: Arc<Turns>,
-    drains: Census,
-) {
-    let (from, vigil) = (incoming.remote_address(), tls.vigil());
+async fn serve_connection(incoming: Incoming, port: Arc<Port>, allowance: usize) {
+    let (from, vigil) = (incoming.remote_address(), port.tls.vigil());
     let connection =
         match tokio::time::timeout(HELLO_TIMEOUT, incoming).await.unwrap_or(Err(quinn::ConnectionError::TimedOut)) {
             Ok(connection) => connection,
@@ -130,21 +138,24 @@ async fn serve_connection(
             }
             Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
         };
-    let certified = tls.holder(&connection).into_iter().flat_map(identities_of).collect();
-    let (slots, own_turns) = (Semaphore::new(STREAMS as usize), Turns::of_connection());
-    let client = Arc::new(Client { connection, certified, slots, own_turns, shared_turns, drains });
+    connection.set_receive_window((allowance as u32).into());
+    connection.set_send_window(allowance as u64);
+    let certified = port.tls.holder(&connection).into_iter().flat_map(identities_of).collect();
+    let (slots, turns) = (Semaphore::new(STREAMS as usize), Turns::of_connection());
+    let client = Arc::new(Client { port, connection, certified, slots, turns });
     let mut streams = JoinSet::new();
     streams.spawn(vigil.over_quic(client.connection.clone()).map(Ok));
     while let Ok((writer, reader)) = client.connection.accept_bi().await {
         while streams.try_join_next().is_some() {}
         let stream = Stream { reader: FrameReader::new(reader, SMALL_FRAME_BYTES), writer };
-        let served = serve_stream(stream, client.clone(), backend.clone());
+        let served = serve_stream(stream, client.clone());
         streams
             .spawn(async move { served.await.inspect_err(|error| tracing::debug!(%from, %error, "a stream ended")) });
     }
 }
 
-async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Backend>) -> io::Result<()> {
+async fn serve_stream(mut stream: Stream, client: Arc<Client>) -> io::Result<()> {
+    let backend = &*client.port.backend;
     if tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next::<u32>()).await?? != wire::VERSION {
         return stream.refuse(Refusal::Version(wire::VERSION)).await;
     }
@@ -163,18 +174,18 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
         Some(client.slots.try_acquire().map_err(io::Error::other)?)
     };
     match hello.purpose {
-        Purpose::Session { timeout_ms, resume } => session::serve(stream, member, caller, timeout_ms, resume).await,
+        Purpose::Session { timeout_ms, resume } => {
+            session::serve(stream, &client.port, member, caller, timeout_ms, resume).await
+        }
         Purpose::Feeds => feeds::serve(stream, &backend.registry, member, caller).await,
-        Purpose::Drain(request) => match client.drains.admit(MAX_DRAINS, caller.address()) {
-            Some(_place) => drain::serve(stream, &backend, member, caller, request).await,
+        Purpose::Drain(request) => match client.port.drains.admit(MAX_DRAINS, caller.address()) {
+            Some(_place) => drain::serve(stream, backend, member, caller, request).await,
             None => stream.refuse(Refusal::Full).await,
         },
-        Purpose::Order(order) => operator::order(stream, &client, &backend, member, caller, order).await,
-        Purpose::History(root, query) => {
-            operator::history(stream, &client, &backend, member, caller, (root, query)).await
-        }
-        Purpose::Tokens => operator::tokens(stream, &backend, member, caller).await,
-        Purpose::Backup { allow_stale } => backup::serve(stream, &backend, member, caller, allow_stale).await,
+        Purpose::Order(order) => operator::order(stream, &client, member, caller, order).await,
+        Purpose::History(root, query) => operator::history(stream, &client, member, caller, (root, query)).await,
+        Purpose::Tokens => operator::tokens(stream, backend, member, caller).await,
+        Purpose::Backup { allow_stale } => backup::serve(stream, &client, member, caller, allow_stale).await,
         Purpose::Calls { root, age_ms } => calls::serve(stream, &backend.registry, member, caller, root, age_ms).await,
         Purpose::Status => {
             let turn = client.turn(Kind::Status).await?;
@@ -183,6 +194,6 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>, backend: Arc<Back
             stream.greet(Ok(status)).await
         }
         Purpose::Members => cluster::advertise(stream, member).await,
-        Purpose::Change(change) => cluster::change(stream, &backend, member, caller, change).await,
+        Purpose::Change(change) => cluster::change(stream, backend, member, caller, change).await,
     }
 }

@@ -14,7 +14,6 @@ use crate::state::Caller;
 pub(super) async fn order(
     mut stream: Stream,
     client: &Client,
-    backend: &Backend,
     member: &Arc<Member>,
     caller: Caller,
     order: Order,
@@ -23,6 +22,7 @@ pub(super) async fn order(
         return stream.refuse(refusal).await;
     }
     stream.greet(Ok(())).await?;
+    let backend = &client.port.backend;
     let receipt = match backend.grants(&caller, "give an order") {
         true => {
             let _turn = client.turn(Kind::Order).await?;
@@ -46,7 +46,6 @@ pub(super) async fn tokens(mut stream: Stream, backend: &Backend, member: &Membe
 pub(super) async fn history(
     mut stream: Stream,
     client: &Client,
-    backend: &Backend,
     member: &Member,
     caller: Caller,
     (root, query): (Root, HistoryQuery),
@@ -56,8 +55,8 @@ pub(super) async fn history(
     if member.is_serving() {
         let _ = member.catch_up().await;
     }
-    let (_own_turn, turn) = client.turn(Kind::History).await?;
-    let catalog = backend.registry.catalog(member);
+    let _turn = client.turn(Kind::History).await?;
+    let catalog = client.port.backend.registry.catalog(member);
     let frame = rations::off_thread(move || wire::frame(&catalog.history(&root, &query, &caller))).await?;
-    turn.spend_on(stream.writer.write_all(&frame)).await
+    rations::in_time(stream.writer.write_all(&frame)).await
 }

@@ -3,21 +3,27 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use quinn::{RecvStream, SendStream};
-use rollcall_sdk::wire::{self, FrameReader, Resume, SessionMessage, Welcome};
+use rollcall_sdk::wire::{self, Answer, FrameReader, Resume, SessionMessage, Welcome};
 
-use super::Stream;
-use crate::ports::{WRITE_BYTES, rations};
+use super::lists::PackedLists;
+use super::{Port, Stream};
+use crate::ports::WRITE_BYTES;
+use crate::ports::budget::Ration;
+use crate::ports::rations::{Share, bulk_of, in_time};
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
 
 pub(super) async fn serve(
     mut stream: Stream,
+    port: &Port,
     member: &Arc<Member>,
     caller: Caller,
     timeout_ms: u32,
     resume: Option<Resume>,
 ) -> io::Result<()> {
+    let share = Share(&port.backend.rations, caller.address());
     let application = Application {
         caller,
         timeout: Duration::from_millis(timeout_ms.into()),
@@ -41,22 +47,22 @@ pub(super) async fn serve(
     stream.writer.set_priority(1)?;
     tokio::select! {
         biased;
-        Err(error) = read(stream.reader, &attached) => Err(error),
-        written = write(stream.writer, &attached) => written,
+        Err(error) = read(stream.reader, &attached, share) => Err(error),
+        written = write(stream.writer, &attached, share, &port.lists) => written,
         () = attached.abandoned() => Ok(()),
     }
 }
 
-async fn read(mut reader: FrameReader<RecvStream>, attached: &Attached) -> io::Result<Infallible> {
+async fn read(mut reader: FrameReader<RecvStream>, attached: &Attached, share: Share<'_>) -> io::Result<Infallible> {
     loop {
-        let frame = reader.next_bytes().await?;
+        let (frame, _ration) = share.next_request(&mut reader).await?;
         let (request, size) = (wire::decode(&frame)?, frame.len());
         drop(frame);
         attached.submit(Request::Common(request), size).await;
     }
 }
 
-async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
+async fn write(mut writer: SendStream, attached: &Attached, share: Share<'_>, lists: &PackedLists) -> io::Result<()> {
     // Growing a buffer copies it, and a client tends to ask for more of the same.
     let mut last_length = 0;
     while let Some(outputs) = attached.outputs().await {
@@ -67,19 +73,13 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
             while frames.len() < WRITE_BYTES
                 && let Some(output) = outputs.next()
             {
-                let message = match output {
-                    Output::Reply(zxid, answer) => SessionMessage::Reply(zxid, answer),
-                    Output::Event(_, event) => SessionMessage::Event(event),
-                    Output::Pong => SessionMessage::Pong,
-                    Output::Found(..) => return Err(io::Error::other("this port makes no queries")),
-                };
-                ration = rations::encode(&mut frames, |frames| wire::encode_frame(frames, &message)).await?;
+                ration = encode(&mut frames, output, share, lists).await?.or(ration);
             }
             last_length = frames.len();
             let is_bulk = frames.len() >= WRITE_BYTES;
             match ration {
                 // Copied, since an unread end of a chunk would keep all of it in memory.
-                Some(ration) => ration.spend_on(writer.write_all(&frames)).await?,
+                Some(_held) => in_time(writer.write_all(&frames)).await?,
                 None => writer.write_chunk(frames.into()).await?,
             }
             if is_bulk {
@@ -89,4 +89,30 @@ async fn write(mut writer: SendStream, attached: &Attached) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+async fn encode(
+    frames: &mut Vec<u8>,
+    output: Output,
+    share: Share<'_>,
+    lists: &PackedLists,
+) -> io::Result<Option<Ration>> {
+    let (bulk, packed, message) = match output {
+        Output::Reply(zxid, answer) => {
+            let packed = if let Answer::Children(children, stat) = &answer { lists.get(children, stat) } else { None };
+            (packed.as_ref().map_or_else(|| bulk_of(&answer), Bytes::len), packed, SessionMessage::Reply(zxid, answer))
+        }
+        Output::Event(_, event) => (event.path.len(), None, SessionMessage::Event(event)),
+        Output::Pong => (0, None, SessionMessage::Pong),
+        Output::Found(..) => return Err(io::Error::other("this port makes no queries")),
+    };
+    let ration = share.for_reply(bulk).await?;
+    if let SessionMessage::Reply(zxid, Answer::Children(children, stat)) = &message
+        && let Some(packed) = packed.or_else(|| lists.pack(children, stat, bulk))
+    {
+        wire::encode_frame(frames, &SessionMessage::Reply(*zxid, Answer::Children(packed, *stat)));
+    } else {
+        wire::encode_frame(frames, &message);
+    }
+    Ok(ration)
 }

@@ -2,10 +2,11 @@
 //! time, so that it cannot keep others waiting.
 
 use std::io;
+use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use crate::ports::rations::Ration;
+use crate::ports::budget::Ration;
 
 /// Each asks every member over a stream, and Raft and the sessions need theirs.
 const MAX_STATUS_QUERIES: usize = 64;
@@ -22,18 +23,19 @@ pub(super) enum Kind {
 }
 
 /// For each kind.
-pub(super) struct Turns([Semaphore; 3]);
+pub(super) struct Turns([Arc<Semaphore>; 3]);
 
 impl Turns {
     pub fn of_port() -> Self {
-        Turns([MAX_STATUS_QUERIES, MAX_ORDERS, MAX_HISTORY_QUERIES].map(Semaphore::new))
+        Turns([MAX_STATUS_QUERIES, MAX_ORDERS, MAX_HISTORY_QUERIES].map(Semaphore::new).map(Arc::new))
     }
 
     pub fn of_connection() -> Self {
-        Turns([1; 3].map(Semaphore::new))
+        Turns([1; 3].map(Semaphore::new).map(Arc::new))
     }
 
-    pub async fn take(&self, kind: Kind) -> io::Result<Ration<'_>> {
-        self.0[kind as usize].acquire().await.map(Ration).map_err(io::Error::other)
+    /// The connection's turn, and then the port's.
+    pub async fn take(&self, of_port: &Turns, kind: Kind) -> io::Result<Ration> {
+        Ration::take((self.0[kind as usize].clone(), 1), (of_port.0[kind as usize].clone(), 1)).await
     }
 }

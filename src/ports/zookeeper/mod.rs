@@ -22,6 +22,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
+use super::rations::Share;
 use super::{Backend, identities_of, tcp};
 use crate::security::{Holder, Tls};
 use crate::seldom::seldom;
@@ -130,8 +131,9 @@ impl Port {
                 () = reader.until_end() => return Ok(()),
             },
         };
+        let share = Share(&self.backend.rations, from.ip());
         session::serve(
-            Peer { member, policy: &self.policy, standing, probation, meter: &meter, deadline },
+            Peer { member, policy: &self.policy, standing, probation, meter: &meter, share, deadline },
             handshake,
             reader,
             writer,

@@ -5,7 +5,7 @@ use rollcall_sdk::wire::Answer;
 
 use super::codes::{self, Code, op};
 use super::jute::Output;
-use crate::ports::rations::off_thread;
+use crate::ports::rations::{bulk_of, off_thread};
 use crate::service::Finding;
 use crate::state::Children;
 
@@ -48,11 +48,11 @@ impl Body {
         Ok(match finding {
             Finding::Subtree(tree, path) => Body::Count(off_thread(move || tree.walk(&path).skip(1).count()).await?),
             Finding::Ephemerals(session, prefix) => {
-                let sort = move || {
+                let list = move || {
                     let owned = session.iter().flat_map(|session| session.ephemerals());
                     owned.filter(|path| path.starts_with(&prefix)).cloned().collect()
                 };
-                Body::Paths(off_thread(sort).await?)
+                Body::Paths(off_thread(list).await?)
             }
             Finding::Several(answers) => {
                 tokio::task::yield_now().await;
@@ -60,15 +60,19 @@ impl Body {
             }
         })
     }
+
+    pub fn bulk(&self) -> usize {
+        match self {
+            Body::Answer(answer) => bulk_of(answer),
+            Body::Paths(paths) => paths.iter().map(|path| 4 + path.len()).sum(),
+            Body::Several(answers) => answers.iter().map(|answer| size_of_val(answer) + bulk_of(answer)).sum(),
+            Body::Count(_) | Body::TooLarge => 0,
+        }
+    }
 }
 
 fn fits(answers: &[Answer<Children>]) -> bool {
-    let take = |room: usize, answer: &Answer<Children>| match answer {
-        Answer::Data(Some(data), _) => room.checked_sub(data.len()),
-        Answer::Children(children, _) => children.names().try_fold(room, |room, name| room.checked_sub(4 + name.len())),
-        _ => Some(room),
-    };
-    answers.iter().try_fold(MAX_MULTI_READ_BYTES, take).is_some()
+    answers.iter().try_fold(MAX_MULTI_READ_BYTES, |room, answer| room.checked_sub(bulk_of(answer))).is_some()
 }
 
 pub fn write_reply(output: &mut Output, xid: i32, zxid: Zxid, shape: &Shape, body: &Body) {

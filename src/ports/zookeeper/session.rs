@@ -21,7 +21,9 @@ use super::probation::Probation;
 use super::reply::{self, Body, Shape};
 use super::request::{self, Rejection};
 use super::traffic::{Answered, Meter};
-use crate::ports::{WRITE_BYTES, rations};
+use crate::ports::WRITE_BYTES;
+use crate::ports::budget::Ration;
+use crate::ports::rations::{Share, in_time};
 use crate::seldom::seldom;
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
@@ -32,6 +34,8 @@ const MAX_FRAME_BYTES: usize = 0xf_ffff;
 pub const STRANGER_FRAME_BYTES: usize = 4096;
 /// Room for every identity that it may try, and for its pings.
 const STRANGER_FRAMES: usize = 64;
+/// A header and a Stat.
+const REPLY_OVERHEAD: usize = 128;
 
 pub struct Handshake {
     timeout_ms: i32,
@@ -70,6 +74,8 @@ struct Expected {
     shape: Shape,
     received: Instant,
     is_last: bool,
+    /// That of a large request, whose paths the shape may hold and the reply repeat.
+    ration: Option<Ration>,
 }
 
 pub struct Peer<'a> {
@@ -79,6 +85,7 @@ pub struct Peer<'a> {
     /// None if it has got in already.
     pub probation: Option<Probation>,
     pub meter: &'a Meter<'a>,
+    pub share: Share<'a>,
     /// By when it must have got in.
     pub deadline: Instant,
 }
@@ -89,7 +96,7 @@ pub async fn serve(
     mut reader: FrameReader<impl AsyncRead + Unpin>,
     mut writer: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let Peer { member, policy, mut standing, probation, meter, deadline } = peer;
+    let Peer { member, policy, mut standing, probation, meter, share, deadline } = peer;
     let application = Application {
         caller: Caller::new(standing.address, standing.identities.iter().cloned()).on_server(policy.secured),
         timeout: Duration::from_millis(handshake.timeout_ms.try_into().unwrap_or(0)),
@@ -113,8 +120,15 @@ pub async fn serve(
     meter.attached(grant.session, grant.timeout_ms);
 
     let is_new = handshake.resume.is_none();
-    let connection =
-        Connection { attached, is_new, admitted: AtomicBool::new(false), policy, meter, expected: Mutex::default() };
+    let connection = Connection {
+        attached,
+        is_new,
+        admitted: AtomicBool::new(false),
+        policy,
+        meter,
+        share,
+        expected: Mutex::default(),
+    };
     let result = tokio::select! {
         biased;
         Err(error) = connection.read(reader, &mut standing, probation) => Err(error),
@@ -141,6 +155,7 @@ struct Connection<'a> {
     admitted: AtomicBool,
     policy: &'a Policy,
     meter: &'a Meter<'a>,
+    share: Share<'a>,
     expected: Mutex<VecDeque<Expected>>,
 }
 
@@ -161,7 +176,7 @@ impl Connection<'_> {
                 frames_left =
                     frames_left.checked_sub(1).ok_or_else(|| io::Error::other("a stranger talks too much"))?;
             }
-            let frame = reader.next_bytes().await?;
+            let (frame, ration) = self.share.next_request(&mut reader).await?;
             let mut input = Input(&frame);
             let (xid, opcode) = input.int().and_then(|xid| Ok((xid, input.int()?))).map_err(io::Error::other)?;
             self.meter.received();
@@ -177,7 +192,7 @@ impl Connection<'_> {
             };
             let size = frame.len();
             drop(frame);
-            self.expected.lock().push_back(Expected { xid, opcode, shape, received: Instant::now(), is_last });
+            self.expected.lock().push_back(Expected { xid, opcode, shape, received: Instant::now(), is_last, ration });
             self.attached.submit(request, size).await;
             if is_last {
                 return std::future::pending().await;
@@ -211,12 +226,14 @@ impl Connection<'_> {
 
     async fn write(&self, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {
         let (mut frames, mut latest) = (Vec::new(), self.attached.grant.zxid);
+        let mut rations = Vec::new();
         while let Some(outputs) = self.attached.outputs().await {
             for output in outputs {
                 let reply = match output {
                     Output::Reply(zxid, answer) => Some((zxid, Body::Answer(answer))),
                     Output::Found(zxid, finding) => Some((zxid, Body::of(finding).await?)),
                     Output::Event(zxid, event) => {
+                        rations.extend(self.share.for_reply(event.path.len()).await?);
                         reply::write_event(&mut jute::Output(&mut frames), zxid, &event);
                         self.meter.sent(None);
                         None
@@ -227,14 +244,13 @@ impl Connection<'_> {
                         None
                     }
                 };
-                let mut ration = None;
                 if let Some((zxid, body)) = reply {
                     let expected =
                         self.expected.lock().pop_front().ok_or_else(|| io::Error::other("a reply to no request"))?;
-                    let encode = |frames: &mut Vec<u8>| {
-                        reply::write_reply(&mut jute::Output(frames), expected.xid, zxid, &expected.shape, &body);
-                    };
-                    ration = rations::encode(&mut frames, encode).await?;
+                    let bulk = body.bulk();
+                    rations.extend(self.share.for_reply(bulk).await?.into_iter().chain(expected.ration));
+                    frames.reserve(bulk + REPLY_OVERHEAD);
+                    reply::write_reply(&mut jute::Output(&mut frames), expected.xid, zxid, &expected.shape, &body);
                     self.meter.sent(Some(Answered {
                         opcode: expected.opcode,
                         request: Some((expected.xid, expected.received)),
@@ -246,24 +262,29 @@ impl Connection<'_> {
                     }
                 }
                 if frames.len() >= WRITE_BYTES {
-                    match ration {
-                        Some(ration) => {
-                            ration.spend_on(writer.write_all(&frames)).await?;
-                            frames = Vec::new();
-                        }
-                        None => writer.write_all(&frames).await?,
-                    }
+                    send(&mut writer, &mut frames, &mut rations).await?;
                     self.attached.is_taking_replies();
-                    frames.clear();
                     tokio::task::yield_now().await;
                 }
             }
-            writer.write_all(&frames).await?;
+            send(&mut writer, &mut frames, &mut rations).await?;
             writer.flush().await?;
-            frames.clear();
-            // One long list must not cost an idle connection its size for ever.
-            frames.shrink_to(4 * WRITE_BYTES);
         }
         writer.shutdown().await
     }
+}
+
+async fn send(
+    writer: &mut (impl AsyncWrite + Unpin),
+    frames: &mut Vec<u8>,
+    rations: &mut Vec<Ration>,
+) -> io::Result<()> {
+    if rations.is_empty() {
+        writer.write_all(frames).await?;
+        frames.clear();
+    } else {
+        in_time(writer.write_all(&std::mem::take(frames))).await?;
+        rations.clear();
+    }
+    Ok(())
 }

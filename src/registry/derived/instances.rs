@@ -209,12 +209,12 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn finds_it_in(&mut self, providers: &Children) -> bool {
-        let Some(directory) = providers.paths().next().and_then(Path::parent) else { return false };
+        let Some(directory) = providers.directory() else { return false };
         let start = |text: String| format!("{directory}/{}", dubbo::encode_service(&text));
         self.instance.addresses().any(|(protocol, address)| {
             // Names are sorted, so only a URL with credentials has to be searched for. Users come after IP addresses.
             let scheme = start(format!("{protocol}://"));
-            let named = providers.0.range(Path::from(format!("{scheme}A"))..).take_while(|it| it.starts_with(&scheme));
+            let named = providers.starting_at(&format!("{scheme}A")).take_while(|it| it.starts_with(&scheme));
             let with_credentials = named
                 .zip(&mut self.searched)
                 .map(|(path, _)| path)

@@ -37,7 +37,7 @@ impl Lists {
         let DerivedList { entries, guards } = self.0.get(list)?;
         let mut censored = None;
         for (entry, _) in guards.iter().filter(|(_, acl)| !caller.may(Permissions::READ, acl)) {
-            censored.get_or_insert_with(|| entries.clone()).0.remove(entry);
+            censored.get_or_insert_with(|| entries.clone()).remove(entry);
         }
         censored
     }
@@ -143,7 +143,7 @@ impl Editor<'_> {
     /// None if it is there already.
     fn insert(&mut self, entry: &Path, acl: &AccessList) -> Option<()> {
         let list = self.store.lists.0.entry(entry.parent()?.into()).or_default();
-        list.entries.0.insert(entry.clone()).is_none().then_some(())?;
+        list.entries.insert(entry.clone()).then_some(())?;
         if *acl != AccessList::default() {
             list.guards.insert(entry.clone(), acl.clone());
         }
@@ -153,7 +153,7 @@ impl Editor<'_> {
 
     fn remove(&mut self, entry: &Path, cause: Cause) -> Option<()> {
         let list = self.store.lists.0.get_mut(entry.parent()?)?;
-        list.entries.0.remove(entry);
+        list.entries.remove(entry);
         list.guards.remove(entry);
         if list.entries.is_empty() {
             self.store.lists.0.remove(entry.parent()?);

@@ -43,7 +43,7 @@ impl Bench {
 
 fn entries(derived: &Derived, is_operator: bool) -> BTreeSet<Path> {
     let (lists, caller) = (derived.lists(), caller(Some(Identity::Operator).filter(|_| is_operator).as_slice()));
-    lists.paths().flat_map(|list| lists.readable(list, &caller).0).collect()
+    lists.paths().flat_map(|list| Vec::from_iter(lists.readable(list, &caller).paths().cloned())).collect()
 }
 
 fn put(path: &str, data: impl ToString) -> Operation {
@@ -183,6 +183,17 @@ fn only_so_many_providers_at_its_address_are_compared_with_an_instance() {
         let starts = (0..crashed).map(|number| START - DAY - number).chain([START]);
         let mut bench = Bench::new();
         bench.write(starts.map(|started| put(&provider("s0", "h0", started), "")).collect::<Vec<_>>());
+        bench.write([put(INSTANCE, instance("h0", "r0", 1))]);
+        assert_eq!(bench.entries().len(), listed);
+    }
+}
+
+#[test]
+fn only_so_many_names_are_searched_for_an_instances_provider_with_credentials() {
+    for (others, listed) in [(4095, 0), (4096, 1)] {
+        let hosts = (0..others).map(|number| format!("admin@other{number}")).chain(["user@h0".into()]);
+        let mut bench = Bench::new();
+        hosts.for_each(|host| bench.write([put(&provider("s0", &host, START), "")]));
         bench.write([put(INSTANCE, instance("h0", "r0", 1))]);
         assert_eq!(bench.entries().len(), listed);
     }

@@ -48,9 +48,9 @@ impl Registry {
             let watched: Vec<_> = instances.chain([providers]).collect();
             let tree = catalog.state.tree();
             let directory = tree.get(&root.directory(&name, Category::Consumers));
-            for path in directory.map(|directory| directory.children().clone()).unwrap_or_default().0 {
+            for path in directory.map(|directory| directory.children().clone()).unwrap_or_default().paths() {
                 consume_budget().await;
-                let owner = tree.get(&path).and_then(|node| node.owner());
+                let owner = tree.get(path).and_then(|node| node.owner());
                 let Some((session, told)) = owner.and_then(|owner| told.get_key_value(&owner)) else { continue };
                 let id = || ConsumerId::of(&ServiceUrl::from_node_name(path.name()).ok()?);
                 let lag = match is_any_feed_wanted.then(id).flatten() {
@@ -58,7 +58,7 @@ impl Registry {
                     None => self.lag_of_watcher(member, &catalog, &watched, *session, *told),
                 };
                 let wanted = lag.filter(|lag| service.is_some() || lag.needs_attention());
-                survey.consumers.extend(wanted.map(|lag| (*session, EntryId::of(&path), lag)));
+                survey.consumers.extend(wanted.map(|lag| (*session, EntryId::of(path), lag)));
             }
         }
         survey

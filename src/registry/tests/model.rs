@@ -53,7 +53,8 @@ impl Subscriber {
         let mut named = BTreeSet::new();
         self.last_frames = frames(update);
         for frame in &self.last_frames {
-            let delta: Delta = wire::decode(frame).unwrap();
+            let frame = wire::unpack(frame).unwrap();
+            let delta: Delta = wire::decode(&frame).unwrap();
             let List::Side(category) = delta.list else { continue };
             let directory = Root::default().directory(delta.service, category);
             for (id, cause) in delta.removed.iter().filter(|_| delta.service != "noise") {

@@ -42,7 +42,7 @@ pub struct Record<'a> {
 pub(super) type Stored = (u64, i64, String, Happening, Actor, AccessList);
 
 /// Who did something. Nobody did, if it has neither part.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Actor {
     pub address: Option<IpAddr>,
     pub name: Option<Arc<str>>,

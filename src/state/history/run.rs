@@ -1,4 +1,4 @@
-//! A queue of records whose labels share one buffer.
+//! A queue of records whose labels share one buffer, and of which neighbours share their actor.
 //!
 //! A record outlives its place in the processor's caches. With an allocation of its own, freeing it would hand cold
 //! memory to the next write.
@@ -13,27 +13,27 @@ use crate::state::AccessList;
 #[derive(Clone, Default)]
 pub(super) struct Run {
     entries: VecDeque<Entry>,
+    /// These two may still have the parts of records that were popped.
     labels: String,
-    /// How many bytes have been cut off the start of `labels`.
-    cut: usize,
+    authors: Vec<(Actor, AccessList)>,
 }
 
 #[derive(Clone)]
 struct Entry {
     number: u64,
     time: i64,
-    /// Counted from the first label that the run ever had.
-    label: std::ops::Range<usize>,
     happening: Happening,
-    actor: Actor,
-    acl: AccessList,
+    /// A run has at most a few hundred records, with labels of a few kilobytes.
+    label_start: u32,
+    label_length: u16,
+    author: u16,
 }
 
 impl Run {
     /// An empty one with room for as much as this holds.
     pub fn successor(&self) -> Run {
-        let labels = String::with_capacity(self.labels.len() + self.labels.len() / 8);
-        Run { entries: VecDeque::with_capacity(self.len()), labels, cut: 0 }
+        let labels = String::with_capacity(self.labels.len() + self.labels.len() / 32);
+        Run { entries: VecDeque::with_capacity(self.len()), labels, authors: Vec::with_capacity(self.authors.len()) }
     }
 
     pub fn len(&self) -> usize {
@@ -41,8 +41,9 @@ impl Run {
     }
 
     pub fn get(&self, index: usize) -> Option<Record<'_>> {
-        let Entry { number, time, ref label, happening, ref actor, ref acl } = *self.entries.get(index)?;
-        let label = Label(&self.labels[label.start - self.cut..label.end - self.cut]);
+        let Entry { number, time, happening, label_start, label_length, author } = *self.entries.get(index)?;
+        let label = Label(self.labels.get(label_start as usize..)?.get(..label_length.into())?);
+        let (actor, acl) = self.authors.get(usize::from(author))?;
         Some(Record { number, time, label, happening, actor, acl })
     }
 
@@ -56,23 +57,28 @@ impl Run {
     }
 
     pub fn push(&mut self, Record { number, time, label: Label(text), happening, actor, acl }: Record) {
+        let text = &text[..text.floor_char_boundary(u16::MAX.into())];
         if self.labels.capacity() - self.labels.len() < text.len() {
-            self.make_room(text.len());
+            self.labels.reserve_exact(text.len() + self.labels.len() / 4);
         }
-        let start = self.cut + self.labels.len();
+        if self.authors.last().is_none_or(|last| (&last.0, &last.1) != (actor, acl)) {
+            self.authors.push((actor.clone(), acl.clone()));
+        }
+        let (label_start, label_length) = (self.labels.len() as u32, text.len() as u16);
+        let author = (self.authors.len() - 1) as u16;
         self.labels.push_str(text);
-        let (label, actor, acl) = (start..start + text.len(), actor.clone(), acl.clone());
-        self.entries.push_back(Entry { number, time, label, happening, actor, acl });
+        self.entries.push_back(Entry { number, time, happening, label_start, label_length, author });
     }
 
     pub fn pop(&mut self) {
         self.entries.pop_front();
-    }
-
-    fn make_room(&mut self, bytes: usize) {
-        let unused = self.entries.front().map_or(self.labels.len(), |first| first.label.start - self.cut);
-        self.labels.drain(..unused);
-        self.cut += unused;
-        self.labels.reserve_exact(bytes + self.labels.len() / 4);
+        let is_half_unused = |first: &Entry| {
+            first.label_start as usize > self.labels.len() / 2 || usize::from(first.author) > self.len()
+        };
+        if self.entries.front().is_none_or(is_half_unused) {
+            let mut rest = self.successor();
+            self.records(0).for_each(|record| rest.push(record));
+            *self = rest;
+        }
     }
 }

@@ -8,7 +8,10 @@ use super::*;
 
 fn open_within(machine: &mut Machine, identities: &[Identity], max_tree_size: usize) -> Held {
     let held = machine.open(identities);
-    machine.state.held_session(held.session, held.attachment).unwrap().holder.max_tree_size = max_tree_size;
+    crate::state::held_session(&mut machine.state.sessions, held.session, held.attachment)
+        .unwrap()
+        .holder
+        .max_tree_size = max_tree_size;
     held
 }
 
@@ -47,8 +50,8 @@ fn operators_and_orders_have_room_in_a_full_tree() {
 fn a_session_at_its_limit_can_only_exchange_its_ephemeral_nodes() {
     let (mut machine, held) = Machine::new();
     // Names with no nodes, which count the same and are far quicker to make.
-    let session = machine.state.held_session(held.session, held.attachment).unwrap();
-    session.ephemerals.extend((1..MAX_EPHEMERALS).map(|number| (Path::from(number.to_string()), ())));
+    let session = crate::state::held_session(&mut machine.state.sessions, held.session, held.attachment).unwrap();
+    session.ephemerals.extend((1..MAX_EPHEMERALS).map(|number| Path::from(number.to_string())));
     let failure = machine.multi(held, [ephemeral("/a"), ephemeral("/b")]).unwrap_err();
     assert_eq!((failure.step, failure.error), (1, NodeError::TooManyEphemerals));
     machine.run(held, [ephemeral("/a"), create("/lasting")]);

@@ -53,7 +53,7 @@ struct Limits {
     runway_bytes: usize,
 }
 
-const LIMITS: Limits = Limits { segment_bytes: 16 << 20, cache_bytes: 8 << 20, runway_bytes: 512 << 10 };
+const LIMITS: Limits = Limits { segment_bytes: 16 << 20, cache_bytes: 4 << 20, runway_bytes: 512 << 10 };
 
 struct Shared {
     disk: Arc<dyn Disk>,

@@ -77,7 +77,7 @@ async fn follow(consumer: &Mutex<Consumer>, socket: &Socket, member: Host) -> io
         };
         let mut frames = Vec::new();
         for _ in 0..deltas {
-            frames.push(stream.reader.next_bytes().await?);
+            frames.push(wire::unpack(&stream.reader.next_bytes().await?)?.into_owned());
         }
         let deltas = frames.iter().map(|frame| wire::decode(frame).unwrap());
         consumer.lock().update(Position { cluster, zxid }, renewed.covers(LIST), deltas);
