@@ -15,10 +15,20 @@ use super::peers::Peers;
 use super::types::{NodeId, Raft, Types, Vote};
 use super::vigil::Vigil;
 
+/// The silence after which a follower starts to doubt its leader.
+fn overdue(heartbeat: Duration) -> Duration {
+    heartbeat + heartbeat / 5
+}
+
+/// This member's vote, if it follows a leader that it has no cause to doubt. Raft's own lease cannot tell: once it has
+/// been given up on a false alarm, it stays so for the whole term.
+pub(super) fn trusted_vote(raft: &Raft, heartbeat: Duration) -> Option<Vote> {
+    followed_leader(raft).filter(|(.., contact)| contact.elapsed() < overdue(heartbeat)).map(|(vote, ..)| vote)
+}
+
 /// Calls an election as soon as the leader's host says that its process is gone, or the leader is unusually silent.
 pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Duration) -> Result<(), Fatal<Types>> {
-    let step = heartbeat / 5;
-    let overdue = heartbeat + step;
+    let (step, overdue) = (heartbeat / 5, overdue(heartbeat));
     let (mut mourned, mut vigil) = (None, Vigil::default());
     loop {
         let Some((vote, leader, contact)) = followed_leader(&raft) else {
@@ -31,7 +41,12 @@ pub(super) async fn watch_leader(raft: Raft, peers: Arc<Peers>, heartbeat: Durat
             tokio::time::sleep(overdue - silence).await;
             continue;
         }
+        let probe_time = tokio::time::sleep(heartbeat);
         let is_gone = peers.is_gone(leader, heartbeat).await;
+        if !is_gone {
+            // A probe that could not even be sent must not count as a long one.
+            probe_time.await;
+        }
         let is_too_silent = vigil.note_probe() && followed_leader(&raft) == Some((vote, leader, contact));
         if is_gone || is_too_silent {
             if mourned.replace((vote, is_gone)) != Some((vote, is_gone)) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use openraft::async_runtime::WatchReceiver;
-use openraft::raft::{AppendEntriesRequest, StreamAppendResult};
+use openraft::raft::{AppendEntriesRequest, StreamAppendResult, VoteResponse};
 use rollcall_sdk::wire;
 use serde::Serialize;
 use tokio::io::AsyncWriteExt;
@@ -17,7 +17,7 @@ use super::greeting::{Greeting, PEER_VERSION, PeerError, PeerRefusal, Purpose};
 use super::network::{Network, Stream};
 use super::peers::Peers;
 use super::types::{Snapshot, Types, Vote};
-use super::{Consensus, Question, Term};
+use super::{Consensus, Question, Term, failover};
 use crate::storage::{self, Disk, Snapshots};
 
 const SNAPSHOT_PAUSE: Duration = Duration::from_secs(1);
@@ -55,7 +55,7 @@ async fn serve_stream(mut stream: Stream, peers: &Peers, running: Option<&Runnin
         (Ok(running), _) => running,
         (Err(refusal), _) => return refuse(&mut stream, refusal).await,
     };
-    let Consensus { raft, doubt, .. } = &*running.consensus;
+    let Consensus { raft, doubt, heartbeat, .. } = &*running.consensus;
     match greeting.purpose {
         Purpose::Introduce => Ok(()),
         Purpose::Append => running.append(stream).await,
@@ -67,9 +67,10 @@ async fn serve_stream(mut stream: Stream, peers: &Peers, running: Option<&Runnin
         }
         Purpose::Reach => answer(&mut stream, running.consensus.reach().await?).await,
         Purpose::Vote(request) => answer(&mut stream, raft.vote(request).await.map_err(PeerError::failed)?).await,
-        Purpose::PreVote(request) => {
-            answer(&mut stream, raft.pre_vote(request).await.map_err(PeerError::failed)?).await
-        }
+        Purpose::PreVote(request) => match failover::trusted_vote(raft, *heartbeat) {
+            Some(vote) => answer(&mut stream, VoteResponse::<Types>::new(vote, None, false)).await,
+            None => answer(&mut stream, raft.pre_vote(request).await.map_err(PeerError::failed)?).await,
+        },
         Purpose::TransferLeader(request) => {
             answer(&mut stream, raft.handle_transfer_leader(request).await.map_err(PeerError::failed)?).await
         }

@@ -19,6 +19,8 @@ pub const PEER_ALPN: &[u8] = b"rollcall-member";
 const STREAMS: u32 = 256;
 /// A silent connection is given up and dialled anew, since quinn's retries would back off for too long.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+/// After losses, a sender may have too few packets under way to be acknowledged at once, and heartbeats wait with it.
+const ACK_DELAY: Duration = Duration::from_millis(5);
 
 pub struct QuicNetwork {
     endpoint: Endpoint,
@@ -34,7 +36,10 @@ pub struct QuicNetwork {
 impl QuicNetwork {
     /// Serves on `endpoint` until that is closed.
     pub fn start(endpoint: Endpoint, tls: Tls) -> Result<Self, TlsError> {
-        let transport = Arc::new(net::transport(STREAMS, IDLE_TIMEOUT));
+        let (mut transport, mut acknowledgements) = (net::transport(STREAMS, IDLE_TIMEOUT), net::acknowledgements());
+        acknowledgements.max_ack_delay(Some(ACK_DELAY));
+        transport.ack_frequency_config(Some(acknowledgements));
+        let transport = Arc::new(transport);
         let (mut server, mut client) = (tls.quic_server(PEER_ALPN)?, tls.quic_client(PEER_ALPN)?);
         server.transport_config(transport.clone());
         client.transport_config(transport);

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use rollcall_sdk::wire::{self, Answer, FrameReader, LARGE_FRAME_BYTES};
+use rollcall_sdk::wire::{self, Answer, FrameReader};
 use tokio::io::AsyncRead;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
@@ -17,7 +17,7 @@ use crate::state::Children;
 const MAX_WORKERS: usize = 2;
 const MAX_LARGE_REQUESTS_BYTES: usize = 256 << 20;
 const MAX_LARGE_REPLIES_BYTES: usize = 512 << 20;
-/// How long a client may take to send a request or read an answer for whose memory others may be waiting.
+/// How long a client may take to send a large request, or to take a piece of output. Both tie up memory.
 const TRANSFER_TIME: Duration = Duration::from_secs(60);
 const SHORTEST_REST: Duration = Duration::from_millis(2);
 const LONGEST_REST: Duration = Duration::from_millis(50);
@@ -41,7 +41,6 @@ pub(super) async fn give_way() {
     }
 }
 
-/// For a transfer during which a part of what all connections share is held.
 pub(super) async fn in_time<T>(transfer: impl Future<Output = Result<T, impl Into<io::Error>>>) -> io::Result<T> {
     tokio::time::timeout(TRANSFER_TIME, transfer).await?.map_err(Into::into)
 }
@@ -73,7 +72,18 @@ impl Default for Rations {
 
 /// What one client may draw on.
 #[derive(Clone, Copy)]
-pub(super) struct Share<'a>(pub &'a Rations, pub IpAddr);
+pub(super) struct Share<'a> {
+    rations: &'a Rations,
+    client: IpAddr,
+    /// A frame up to this size is not large, and needs no ration.
+    allowance: usize,
+}
+
+impl Rations {
+    pub(super) fn share(&self, client: IpAddr, allowance: usize) -> Share<'_> {
+        Share { rations: self, client, allowance }
+    }
+}
 
 impl Share<'_> {
     /// A large request stays unread until it has a ration.
@@ -81,9 +91,9 @@ impl Share<'_> {
         self,
         reader: &mut FrameReader<impl AsyncRead + Unpin>,
     ) -> io::Result<(BytesMut, Option<Ration>)> {
-        let Share(rations, client) = self;
+        let Share { rations, client, allowance } = self;
         match reader.next_length().await? {
-            ..=LARGE_FRAME_BYTES => Ok((reader.next_bytes().await?, None)),
+            bytes if bytes <= allowance => Ok((reader.next_bytes().await?, None)),
             bytes => {
                 let ration = rations.requests.take(bytes, client).await?;
                 Ok((in_time(reader.next_bytes()).await?, Some(ration)))
@@ -91,10 +101,10 @@ impl Share<'_> {
         }
     }
 
-    /// A large reply stays unencoded until it has a ration.
+    /// A large reply stays unencoded until it has a ration. It must be written before another is asked for.
     pub async fn for_reply(self, bytes: usize) -> io::Result<Option<Ration>> {
-        let Share(rations, client) = self;
-        if bytes <= LARGE_FRAME_BYTES {
+        let Share { rations, client, allowance } = self;
+        if bytes <= allowance {
             return Ok(None);
         } else if bytes > wire::MAX_REPLY_BYTES {
             return Err(io::Error::other("a reply is too large for any client"));
@@ -115,13 +125,13 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_large_reply_waits_until_a_stuck_reader_is_dropped_and_a_small_one_does_not() {
         let rations = Rations::default();
-        let [stuck, other] = [1, 2].map(|host| Share(&rations, [127, 0, 0, host].into()));
+        let [stuck, other] = [1, 2].map(|host| rations.share([127, 0, 0, host].into(), 100));
         let held = stuck.for_reply(MAX_LARGE_REPLIES_BYTES).await.unwrap();
-        assert!(other.for_reply(LARGE_FRAME_BYTES).now_or_never().unwrap().unwrap().is_none());
+        assert!(other.for_reply(100).now_or_never().unwrap().unwrap().is_none());
 
         let started = Instant::now();
         let never_read = in_time(std::future::pending::<io::Result<()>>()).inspect(|_| drop(held));
-        let served = other.for_reply(LARGE_FRAME_BYTES + 1).map(|ration| ration.unwrap().map(|_| started.elapsed()));
+        let served = other.for_reply(101).map(|ration| ration.unwrap().map(|_| started.elapsed()));
         let (dropped, waited) = tokio::join!(never_read, served);
         assert!(dropped.is_err() && waited >= Some(TRANSFER_TIME));
     }

@@ -3,7 +3,7 @@
 //! Room that has been offered to a client cannot be taken back, so it is settled once. The n-th oldest connection has
 //! at most an n-th of the share, and so all of them together have the least allowance each, and about five shares.
 
-pub const LEAST_ALLOWANCE: usize = 64 << 10;
+const LEAST_ALLOWANCE: usize = 64 << 10;
 pub const GREATEST_ALLOWANCE: usize = 4 << 20;
 const SHARE: usize = 32 << 20;
 

@@ -118,6 +118,11 @@ impl Attached {
         }
     }
 
+    /// How much each of the connection's buffers may hold.
+    pub fn allowance(&self) -> usize {
+        self.seat.outbox.allowance
+    }
+
     /// Counts as hearing from the client, whose pings are not read while it has a backlog of replies.
     pub fn is_taking_replies(&self) {
         self.seat.member.core.lock().liveness.hear(self.seat.attachment, self.grant.session, false);

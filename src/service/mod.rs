@@ -30,7 +30,7 @@ use rollcall_sdk::wire::Refusal;
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::core::{Observer, SharedCore};
-pub use allowance::{GREATEST_ALLOWANCE, LEAST_ALLOWANCE, allowance_among};
+pub use allowance::{GREATEST_ALLOWANCE, allowance_among};
 pub use attached::Attached;
 pub use census::{Census, Place};
 pub use connection::Awareness;

@@ -58,6 +58,8 @@ struct Queue {
     reply_bytes: usize,
     unasked: usize,
     unasked_bytes: usize,
+    /// Those that the port is still writing count towards the backlog too.
+    unasked_taken: usize,
     backlog: Backlog,
     closed: bool,
     /// The oldest change among the events that wait, and among those that the port is still writing.
@@ -67,7 +69,7 @@ struct Queue {
 
 impl Queue {
     fn take_outputs(&mut self) -> Vec<Output> {
-        self.backlog.fetch_sub(self.unasked, Relaxed);
+        self.backlog.fetch_sub(std::mem::replace(&mut self.unasked_taken, self.unasked), Relaxed);
         (self.reply_bytes, self.unasked, self.unasked_bytes) = (0, 0, 0);
         std::mem::take(&mut self.outputs)
     }
@@ -75,13 +77,13 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.take_outputs();
+        self.backlog.fetch_sub(self.unasked + self.unasked_taken, Relaxed);
     }
 }
 
 pub(super) struct Outbox {
     /// Reading the connection pauses when its unanswered requests, and the replies that wait, add up to this much.
-    allowance: usize,
+    pub allowance: usize,
     queue: Mutex<Queue>,
     filled: Notify,
     drained: Notify,
@@ -223,6 +225,15 @@ mod tests {
         };
         assert_eq!([FEW_UNASKED, FEW_UNASKED + 1].map(is_dropped), [false, true]);
         assert_eq!(backlog.load(Relaxed), MAX_BACKLOG);
+    }
+
+    #[test]
+    fn what_the_port_is_still_writing_is_part_of_the_backlog() {
+        let backlog = Backlog::default();
+        let outbox = Outbox::new(GREATEST_ALLOWANCE, backlog.clone());
+        outbox.push(Output::Pong);
+        let after_taking = [(); 2].map(|()| (drop(outbox.take().now_or_never()), backlog.load(Relaxed)).1);
+        assert_eq!(after_taking, [1, 0]);
     }
 
     #[test]

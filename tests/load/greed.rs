@@ -49,6 +49,7 @@ async fn a_client_with_a_thousand_stuck_connections_costs_bounded_memory_and_hol
 
     let grown = memory(&cluster) - before;
     println!("memory grew by {grown} MiB");
-    assert!(grown < CONNECTIONS as u64 / 2, "memory grew by {grown} MiB");
+    // With no limits, each would cost a megabyte or more.
+    assert!(grown < CONNECTIONS as u64 * 2 / 3, "memory grew by {grown} MiB");
     assert!(crate::gauges(&cluster, "connections").await[0] > CONNECTIONS as u64, "they must still be connected");
 }

@@ -2,8 +2,12 @@
 
 use std::process::Command;
 
-const CROWDS: [&str; 3] =
-    [include_str!("../load/churn.rs"), include_str!("../load/reconnection.rs"), include_str!("../load/restart.rs")];
+const CROWDS: [&str; 4] = [
+    include_str!("../load/churn.rs"),
+    include_str!("../load/greed.rs"),
+    include_str!("../load/reconnection.rs"),
+    include_str!("../load/restart.rs"),
+];
 
 #[test]
 fn every_promise_names_tests_that_exist() {

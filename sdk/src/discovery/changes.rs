@@ -1,11 +1,12 @@
 //! Streams of changes in which a slow reader costs no more memory than the list itself.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 
+use ahash::AHashMap;
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
 
@@ -47,7 +48,7 @@ pub(super) enum Change {
 }
 
 struct Backlog<T> {
-    changes: BTreeMap<T, Change>,
+    changes: AHashMap<T, Change>,
     condition: Condition,
     /// None before the first update.
     reported: Option<Condition>,
@@ -59,14 +60,14 @@ struct Backlog<T> {
 #[must_use = "a stream does nothing unless it is read"]
 pub struct Changes<T>(Arc<Mutex<Backlog<T>>>);
 
-impl<T> Changes<T> {
+impl<T: Ord> Changes<T> {
     /// The next update; none once the subscription is dropped or the client is closed. Safe to cancel.
     pub async fn next(&mut self) -> Option<Update<T>> {
         StreamExt::next(self).await
     }
 }
 
-impl<T> Stream for Changes<T> {
+impl<T: Ord> Stream for Changes<T> {
     type Item = Update<T>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Update<T>>> {
@@ -84,6 +85,9 @@ impl<T> Stream for Changes<T> {
                 Change::Removed(cause) => update.removed.push(Removal { item, cause }),
             }
         }
+        drop(backlog);
+        update.added.sort_unstable();
+        update.removed.sort_unstable_by(|a, b| a.item.cmp(&b.item));
         Poll::Ready(Some(update))
     }
 }
@@ -100,7 +104,7 @@ impl<T> Default for Publisher<T> {
     }
 }
 
-impl<T: Ord + Clone> Publisher<T> {
+impl<T: Hash + Eq + Clone> Publisher<T> {
     pub fn listen(&mut self, present: impl Iterator<Item = T>, condition: Condition) -> Changes<T> {
         let changes = present.map(|item| (item, Change::Added)).collect();
         let backlog = Backlog { changes, condition, reported: None, ended: self.ended, reader: None };
@@ -113,6 +117,7 @@ impl<T: Ord + Clone> Publisher<T> {
     pub fn publish(&self, changes: &[(T, Change)], condition: Condition) {
         self.each_backlog(|backlog| {
             backlog.condition = condition;
+            backlog.changes.reserve(changes.len());
             for (item, change) in changes {
                 // An item's changes alternate, so a second one undoes the first.
                 match backlog.changes.entry(item.clone()) {

@@ -28,6 +28,13 @@ pub fn endpoint_on(socket: UdpSocket, config: EndpointConfig, server: Option<Ser
     Endpoint::new(config, server, socket, Arc::new(quinn::TokioRuntime))
 }
 
+/// Were every second packet acknowledged at once, an answer would often come just too late to carry that.
+pub fn acknowledgements() -> AckFrequencyConfig {
+    let mut config = AckFrequencyConfig::default();
+    config.ack_eliciting_threshold(VarInt::from_u32(3));
+    config
+}
+
 /// Settings for a connection on which the other side may open `incoming_streams` streams.
 pub fn transport(incoming_streams: u32, idle_timeout: Duration) -> TransportConfig {
     let mut discovery = MtuDiscoveryConfig::default();
@@ -35,12 +42,9 @@ pub fn transport(incoming_streams: u32, idle_timeout: Duration) -> TransportConf
     let mut congestion = quinn::congestion::CubicConfig::default();
     // With room for only a couple of large packets, a new connection would wait on delayed acknowledgements.
     congestion.initial_window(10 * u64::from(LARGEST_PACKET));
-    // With every second packet acknowledged at once, an answer often comes just too late to carry that.
-    let mut acknowledgements = AckFrequencyConfig::default();
-    acknowledgements.ack_eliciting_threshold(VarInt::from_u32(3));
     let mut transport = TransportConfig::default();
     transport
-        .ack_frequency_config(Some(acknowledgements))
+        .ack_frequency_config(Some(acknowledgements()))
         .congestion_controller_factory(Arc::new(congestion))
         .mtu_discovery_config(Some(discovery))
         // The default of 333 ms makes one lost handshake packet cost a second.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 /// A reader keeps room for frames up to this size.
-pub const LARGE_FRAME_BYTES: usize = 64 << 10;
+const LARGE_FRAME_BYTES: usize = 64 << 10;
 const PREFIX_BYTES: usize = size_of::<u32>();
 const FIRST_READ_BYTES: usize = 1 << 10;
 /// What a client may send before it has its answer, and still be noticed if it leaves.

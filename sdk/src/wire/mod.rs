@@ -18,7 +18,7 @@ pub use calls::{Callee, Calls, LATENCY_BOUNDS, MAX_ADDRESS_BYTES, MAX_METHOD_BYT
 pub use cluster::{Advertised, ChangeError, ChangeNews, ClusterChange, Duty};
 pub use drain::{CONSUMER_ID_PARAM, Consumer, ConsumerId, Departure, DrainReport, DrainRequest};
 pub use feed::{Cause, Delta, EntryId, FeedId, FeedMessage, FeedRequest, List, Position, Renewed, Topic};
-pub use frame::{FrameReader, LARGE_FRAME_BYTES, decode, encode, encode_frame, frame, send, to_bytes};
+pub use frame::{FrameReader, decode, encode, encode_frame, frame, send, to_bytes};
 pub use hello::{
     ClusterStatus, Hello, MemberReport, MemberRole, MemberStatus, Purpose, Refusal, Resume, Welcome, credentials_fit,
 };

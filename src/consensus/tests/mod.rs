@@ -6,12 +6,15 @@ mod switchboard;
 use std::io;
 use std::sync::OnceLock;
 
+use openraft::raft::{TransferLeaderRequest, VoteRequest, VoteResponse};
 use rollcall_sdk::wire::ChangeNews;
 use rollcall_sdk::{ChangeError, ClusterChange, Duty};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::greeting::Purpose;
+use super::types::{LogId, Types, Vote};
 use super::*;
 use crate::state::State;
 use crate::storage::OsDisk;
@@ -208,4 +211,25 @@ async fn an_observer_that_reads_nothing_holds_up_neither_writes_nor_the_trimming
     board.set_rule(|_, _, _| Fate::Pass);
     let (observer, last) = (nodes[1].consensus().await, metrics().last_log_index.map(LogIndex));
     eventually("catching up", async || (*observer.applied.borrow() >= last).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_follower_that_once_gave_up_its_leader_in_error_stands_by_it_again() {
+    let board = Switchboard::new();
+    let nodes = [1, 2, 3].map(|id| Node::start(&board, id, 3));
+    let leader = leader_among(nodes.iter()).await;
+    let follower = |step| nodes[(leader.id().0 + step) as usize % 3].consensus();
+    let (misled, rival) = (follower(0).await, follower(1).await);
+    let vote = leader.raft.metrics().borrow_watched().vote;
+    eventually("a follower", async || (misled.raft.metrics().borrow_watched().vote == vote).then_some(())).await;
+    drop(misled.raft.handle_transfer_leader(TransferLeaderRequest::new(vote, leader.peers.own, None)).await.unwrap());
+
+    let later = Vote::new(leader.role().1 + 1, rival.peers.own);
+    let beyond_any_log = LogId::new(vote.leader_id, u64::MAX / 2);
+    let peer = rival.membership().peer(misled.peers.own);
+    eventually("a refusal", async || {
+        let request = Purpose::PreVote(VoteRequest::new(later, Some(beyond_any_log)));
+        rival.peers.call::<VoteResponse<Types>>(&peer, request).await.ok().filter(|answer| !answer.vote_granted)
+    })
+    .await;
 }

@@ -1,7 +1,6 @@
 //! Streams a backup, which another thread encodes only as fast as the client takes it.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use bytes::Bytes;
 use rollcall_sdk::{BackupError, BackupSource, BackupSummary, wire};
@@ -11,12 +10,12 @@ use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use super::{Client, Stream};
 use crate::backup::Capture;
 use crate::ports::Backend;
+use crate::ports::rations::in_time;
 use crate::service::{GREATEST_ALLOWANCE, Member};
 use crate::state::{Caller, State};
 
 /// Each takes a thread, and keeps alive what the state has since dropped.
 const MAX_BACKUPS: usize = 4;
-const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 static BACKUPS: Semaphore = Semaphore::const_new(MAX_BACKUPS);
 
@@ -50,7 +49,7 @@ pub(super) async fn serve(
         output.send(&Bytes::new())
     });
     while let Some(frame) = frames.recv().await {
-        tokio::time::timeout(STALL_TIMEOUT, stream.writer.write_chunk(frame)).await??;
+        in_time(stream.writer.write_chunk(frame)).await?;
     }
     Ok(())
 }

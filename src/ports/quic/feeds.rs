@@ -3,6 +3,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::Stream;
+use crate::ports::rations::in_time;
 use crate::registry::{FeedStream, Registry};
 use crate::service::Member;
 use crate::state::Caller;
@@ -23,7 +24,7 @@ pub(super) async fn serve(
     let write = async {
         loop {
             for frame in feeds.frames().await {
-                stream.writer.write_chunk(frame).await?;
+                in_time(stream.writer.write_chunk(frame)).await?;
             }
         }
     };

@@ -16,8 +16,8 @@ pub(super) struct PackedLists(Mutex<Kept>);
 
 #[derive(Default)]
 struct Kept {
-    /// By directory, each with the zxid at which its children last changed.
-    lists: AHashMap<Box<str>, (Zxid, Bytes)>,
+    /// By directory, each with the zxid at which its children last changed. Those that do not pack well are noted too.
+    lists: AHashMap<Box<str>, (Zxid, Option<Bytes>)>,
     /// Of all that were ever put in.
     bytes: usize,
 }
@@ -26,27 +26,27 @@ impl PackedLists {
     pub fn get(&self, children: &Children, stat: &Stat) -> Option<Bytes> {
         let kept = self.0.lock();
         let (changed, packed) = kept.lists.get(children.directory()?)?;
-        (*changed == stat.pzxid).then(|| packed.clone())
+        packed.clone().filter(|_| *changed == stat.pzxid)
     }
 
     /// None if the list, which has about `bulk` bytes, is better sent as it is.
     pub fn pack(&self, children: &Children, stat: &Stat, bulk: usize) -> Option<Bytes> {
         let directory = children.directory().filter(|_| wire::PACKED_BYTES.contains(&bulk))?;
-        if let Some(packed_meanwhile) = self.get(children, stat) {
-            return Some(packed_meanwhile);
+        let mut kept = self.0.lock();
+        if let Some((changed, packed)) = kept.lists.get(directory).filter(|(changed, _)| *changed >= stat.pzxid) {
+            // A slow reader's list may be outdated already.
+            return packed.clone().filter(|_| *changed == stat.pzxid);
         }
         let mut encoded = Vec::with_capacity(bulk);
         wire::encode(&mut encoded, children);
-        let packed = wire::pack(&encoded)?;
-        let (mut kept, bytes) = (self.0.lock(), ENTRY_OVERHEAD + directory.len() + packed.len());
-        if bytes <= MAX_BYTES {
-            if kept.bytes + bytes > MAX_BYTES {
-                *kept = Kept::default();
-            }
-            kept.bytes += bytes;
-            kept.lists.insert(directory.into(), (stat.pzxid, packed.clone()));
+        let packed = wire::pack(&encoded).filter(|packed| packed.len() <= MAX_BYTES / 2);
+        let bytes = ENTRY_OVERHEAD + directory.len() + packed.as_ref().map_or(0, Bytes::len);
+        if kept.bytes + bytes > MAX_BYTES {
+            *kept = Kept::default();
         }
-        Some(packed)
+        kept.bytes += bytes;
+        kept.lists.insert(directory.into(), (stat.pzxid, packed.clone()));
+        packed
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use quinn::{Endpoint, Incoming, RecvStream, SendStream};
+use quinn::{Endpoint, Incoming, RecvStream, SendStream, ServerConfig, TransportConfig};
 use rollcall_sdk::wire::{self, FrameReader, Hello, Purpose, Refusal};
 use rollcall_sdk::{TlsError, net};
 use serde::Serialize;
@@ -26,7 +26,7 @@ use super::budget::Ration;
 use super::{Backend, identities_of, rations};
 use crate::security::Tls;
 use crate::seldom::seldom;
-use crate::service::{Census, LEAST_ALLOWANCE, allowance_among};
+use crate::service::{Census, allowance_among};
 use crate::state::{Caller, Identity};
 use lists::PackedLists;
 use turns::{Kind, Turns};
@@ -48,6 +48,8 @@ const MAX_WAITING_HANDSHAKES: usize = 64;
 
 /// Enough for a hello and for requests about feeds. Only sessions need more.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
+/// A connection that drains can have a thousand hellos under way, so longer ones take turns.
+const USUAL_HELLO_BYTES: usize = 1 << 10;
 
 /// What all connections share.
 struct Port {
@@ -64,12 +66,20 @@ struct Client {
     certified: Vec<Identity>,
     /// For its streams other than drains.
     slots: Semaphore,
+    long_hellos: Semaphore,
     turns: Turns,
 }
 
 impl Client {
     async fn turn(&self, kind: Kind) -> io::Result<Ration> {
         self.turns.take(&self.port.turns, kind).await
+    }
+
+    async fn hear_hello(&self, stream: &mut Stream) -> io::Result<Hello> {
+        stream.reader.set_max_frame_bytes(SMALL_FRAME_BYTES);
+        let is_long = stream.reader.next_length().await? > USUAL_HELLO_BYTES;
+        let _turn = if is_long { Some(self.long_hellos.acquire().await) } else { None };
+        stream.reader.next().await
     }
 }
 
@@ -90,12 +100,9 @@ impl Stream {
 
 /// Prepares the endpoint, and returns the task that serves it until it is closed.
 pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl Future<Output = ()>, TlsError> {
-    let mut transport = net::transport(STREAMS, IDLE_TIMEOUT);
-    // It is for clients to keep their connections alive.
-    transport.keep_alive_interval(None).receive_window((LEAST_ALLOWANCE as u32).into());
     let mut config = tls.quic_server(wire::ALPN)?;
-    config.transport_config(Arc::new(transport)).max_incoming(MAX_WAITING_HANDSHAKES);
-    endpoint.set_server_config(Some(config));
+    config.max_incoming(MAX_WAITING_HANDSHAKES);
+    endpoint.set_server_config(Some(config.clone()));
     let port = Arc::new(Port {
         backend,
         tls,
@@ -113,7 +120,9 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
                 // Forged addresses must not take the rest.
                 drop(incoming.retry());
             } else if let Some(place) = census.admit(MAX_CONNECTIONS, from.ip()) {
-                let served = serve_connection(incoming, port.clone(), allowance_among(connections.len()));
+                let mut config = config.clone();
+                config.transport_config(Arc::new(transport(allowance_among(connections.len()))));
+                let served = serve_connection(incoming, config, port.clone());
                 connections.spawn(served.map(|()| drop(place)));
             } else {
                 if !std::mem::replace(&mut has_warned, true) {
@@ -128,26 +137,35 @@ pub fn serve(endpoint: Endpoint, tls: Tls, backend: Arc<Backend>) -> Result<impl
     })
 }
 
-async fn serve_connection(incoming: Incoming, port: Arc<Port>, allowance: usize) {
+fn transport(allowance: usize) -> TransportConfig {
+    let mut transport = net::transport(STREAMS, IDLE_TIMEOUT);
+    // It is for clients to keep their connections alive.
+    transport.keep_alive_interval(None).send_window(allowance as u64);
+    // A session that is not being read must leave room for the feeds' confirmations.
+    let window = allowance as u32;
+    transport.stream_receive_window((window - window / 4).into()).receive_window(window.into());
+    transport
+}
+
+async fn serve_connection(incoming: Incoming, config: ServerConfig, port: Arc<Port>) {
     let (from, vigil) = (incoming.remote_address(), port.tls.vigil());
+    let handshake = async { incoming.accept_with(Arc::new(config))?.await };
     let connection =
-        match tokio::time::timeout(HELLO_TIMEOUT, incoming).await.unwrap_or(Err(quinn::ConnectionError::TimedOut)) {
+        match tokio::time::timeout(HELLO_TIMEOUT, handshake).await.unwrap_or(Err(quinn::ConnectionError::TimedOut)) {
             Ok(connection) => connection,
             Err(error @ quinn::ConnectionError::TransportError(_)) => {
                 return seldom!(info, %from, %error, "refused a client");
             }
             Err(error) => return tracing::debug!(%from, %error, "a handshake failed"),
         };
-    connection.set_receive_window((allowance as u32).into());
-    connection.set_send_window(allowance as u64);
     let certified = port.tls.holder(&connection).into_iter().flat_map(identities_of).collect();
-    let (slots, turns) = (Semaphore::new(STREAMS as usize), Turns::of_connection());
-    let client = Arc::new(Client { port, connection, certified, slots, turns });
+    let ([slots, long_hellos], turns) = ([STREAMS as usize; 2].map(Semaphore::new), Turns::of_connection());
+    let client = Arc::new(Client { port, connection, certified, slots, long_hellos, turns });
     let mut streams = JoinSet::new();
     streams.spawn(vigil.over_quic(client.connection.clone()).map(Ok));
     while let Ok((writer, reader)) = client.connection.accept_bi().await {
         while streams.try_join_next().is_some() {}
-        let stream = Stream { reader: FrameReader::new(reader, SMALL_FRAME_BYTES), writer };
+        let stream = Stream { reader: FrameReader::new(reader, USUAL_HELLO_BYTES), writer };
         let served = serve_stream(stream, client.clone());
         streams
             .spawn(async move { served.await.inspect_err(|error| tracing::debug!(%from, %error, "a stream ended")) });
@@ -159,7 +177,7 @@ async fn serve_stream(mut stream: Stream, client: Arc<Client>) -> io::Result<()>
     if tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next::<u32>()).await?? != wire::VERSION {
         return stream.refuse(Refusal::Version(wire::VERSION)).await;
     }
-    let hello: Hello = tokio::time::timeout(HELLO_TIMEOUT, stream.reader.next()).await??;
+    let hello = tokio::time::timeout(HELLO_TIMEOUT, client.hear_hello(&mut stream)).await??;
     if !wire::credentials_fit(&hello.credentials) {
         return Err(io::Error::other("too many or too long credentials"));
     }

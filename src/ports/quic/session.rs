@@ -23,7 +23,7 @@ pub(super) async fn serve(
     timeout_ms: u32,
     resume: Option<Resume>,
 ) -> io::Result<()> {
-    let share = Share(&port.backend.rations, caller.address());
+    let client = caller.address();
     let application = Application {
         caller,
         timeout: Duration::from_millis(timeout_ms.into()),
@@ -45,6 +45,7 @@ pub(super) async fn serve(
     stream.reader.set_max_frame_bytes(wire::MAX_REQUEST_BYTES);
     // Pongs must not wait behind a long provider list.
     stream.writer.set_priority(1)?;
+    let share = port.backend.rations.share(client, attached.allowance());
     tokio::select! {
         biased;
         Err(error) = read(stream.reader, &attached, share) => Err(error),
@@ -71,16 +72,17 @@ async fn write(mut writer: SendStream, attached: &Attached, share: Share<'_>, li
             let mut frames = Vec::with_capacity((outputs.len() * 128).max(last_length).min(2 * WRITE_BYTES));
             let mut ration = None;
             while frames.len() < WRITE_BYTES
+                && ration.is_none()
                 && let Some(output) = outputs.next()
             {
-                ration = encode(&mut frames, output, share, lists).await?.or(ration);
+                ration = encode(&mut frames, output, share, lists).await?;
             }
             last_length = frames.len();
             let is_bulk = frames.len() >= WRITE_BYTES;
             match ration {
                 // Copied, since an unread end of a chunk would keep all of it in memory.
                 Some(_held) => in_time(writer.write_all(&frames)).await?,
-                None => writer.write_chunk(frames.into()).await?,
+                None => in_time(writer.write_chunk(frames.into())).await?,
             }
             if is_bulk {
                 attached.is_taking_replies();

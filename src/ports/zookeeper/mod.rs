@@ -22,7 +22,6 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 
-use super::rations::Share;
 use super::{Backend, identities_of, tcp};
 use crate::security::{Holder, Tls};
 use crate::seldom::seldom;
@@ -131,9 +130,9 @@ impl Port {
                 () = reader.until_end() => return Ok(()),
             },
         };
-        let share = Share(&self.backend.rations, from.ip());
+        let rations = &self.backend.rations;
         session::serve(
-            Peer { member, policy: &self.policy, standing, probation, meter: &meter, share, deadline },
+            Peer { member, policy: &self.policy, standing, probation, meter: &meter, rations, deadline },
             handshake,
             reader,
             writer,

@@ -23,7 +23,7 @@ use super::request::{self, Rejection};
 use super::traffic::{Answered, Meter};
 use crate::ports::WRITE_BYTES;
 use crate::ports::budget::Ration;
-use crate::ports::rations::{Share, in_time};
+use crate::ports::rations::{Rations, Share, in_time};
 use crate::seldom::seldom;
 use crate::service::{Application, Attached, Member, Numbering, Output, Request};
 use crate::state::Caller;
@@ -85,7 +85,7 @@ pub struct Peer<'a> {
     /// None if it has got in already.
     pub probation: Option<Probation>,
     pub meter: &'a Meter<'a>,
-    pub share: Share<'a>,
+    pub rations: &'a Rations,
     /// By when it must have got in.
     pub deadline: Instant,
 }
@@ -96,7 +96,7 @@ pub async fn serve(
     mut reader: FrameReader<impl AsyncRead + Unpin>,
     mut writer: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let Peer { member, policy, mut standing, probation, meter, share, deadline } = peer;
+    let Peer { member, policy, mut standing, probation, meter, rations, deadline } = peer;
     let application = Application {
         caller: Caller::new(standing.address, standing.identities.iter().cloned()).on_server(policy.secured),
         timeout: Duration::from_millis(handshake.timeout_ms.try_into().unwrap_or(0)),
@@ -119,6 +119,7 @@ pub async fn serve(
     writer.flush().await?;
     meter.attached(grant.session, grant.timeout_ms);
 
+    let share = rations.share(standing.address, attached.allowance());
     let is_new = handshake.resume.is_none();
     let connection = Connection {
         attached,
@@ -261,14 +262,14 @@ impl Connection<'_> {
                         return finish(writer, &frames).await;
                     }
                 }
-                if frames.len() >= WRITE_BYTES {
+                if frames.len() >= WRITE_BYTES || !rations.is_empty() {
                     send(&mut writer, &mut frames, &mut rations).await?;
                     self.attached.is_taking_replies();
                     tokio::task::yield_now().await;
                 }
             }
             send(&mut writer, &mut frames, &mut rations).await?;
-            writer.flush().await?;
+            in_time(writer.flush()).await?;
         }
         writer.shutdown().await
     }
@@ -279,12 +280,10 @@ async fn send(
     frames: &mut Vec<u8>,
     rations: &mut Vec<Ration>,
 ) -> io::Result<()> {
-    if rations.is_empty() {
-        writer.write_all(frames).await?;
-        frames.clear();
-    } else {
-        in_time(writer.write_all(&std::mem::take(frames))).await?;
-        rations.clear();
-    }
+    in_time(writer.write_all(frames)).await?;
+    rations.clear();
+    frames.clear();
+    // One long list must not cost an idle connection its size for ever.
+    frames.shrink_to(2 * WRITE_BYTES);
     Ok(())
 }
