@@ -20,6 +20,8 @@ use crate::{Config, ConnectError, Result, ServerFailure, wire};
 const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 /// How long the listed servers are tried before the learnt ones, and how often again while those are silent.
 const LIST_PACE: Duration = Duration::from_millis(200);
+/// A change reaches all of them at once, and what overflows the socket's buffer comes again only after a timeout.
+const CONNECTIONS_PER_SOCKET: usize = 128;
 
 type Resolver = for<'a> fn(&'a str) -> BoxFuture<'a, Result<Vec<SocketAddr>, ConnectError>>;
 
@@ -183,8 +185,8 @@ impl Dialer {
     }
 }
 
-/// An endpoint has large buffers, so clients share one for each address family. It is driven by the runtime that
-/// made it, so each runtime has its own.
+/// An endpoint has large buffers, so clients share the newest of their address family. It is driven by the runtime
+/// that made it, so each runtime has its own.
 fn shared_endpoint(remote: SocketAddr) -> std::io::Result<Arc<Endpoint>> {
     type Endpoints = HashMap<(tokio::runtime::Id, SocketAddr), Weak<Endpoint>>;
     static ENDPOINTS: LazyLock<Mutex<Endpoints>> = LazyLock::new(Mutex::default);
@@ -192,7 +194,8 @@ fn shared_endpoint(remote: SocketAddr) -> std::io::Result<Arc<Endpoint>> {
     let local = net::unspecified_like(remote);
     let key = (tokio::runtime::Handle::current().id(), local);
     let mut endpoints = ENDPOINTS.lock();
-    if let Some(endpoint) = endpoints.get(&key).and_then(Weak::upgrade) {
+    let newest = endpoints.get(&key).and_then(Weak::upgrade);
+    if let Some(endpoint) = newest.filter(|endpoint| endpoint.open_connections() < CONNECTIONS_PER_SOCKET) {
         return Ok(endpoint);
     }
     let endpoint = Arc::new(net::endpoint(local, net::endpoint_config(), None)?);
