@@ -242,7 +242,8 @@ a_failed_sync_is_not_tried_again_and_acknowledges_nothing() {
   local writer=$!
   logged 1 "cannot sync $WORK/disk1/data/log-0"
   crash "${members[1]}"
-  kill -0 $writer || fail "a write ended although only one member could sync it: $(<"$logs/writer.log")"
+  logged 2 'shedding sessions'
+  ! grep Created "$logs/writer.log" || fail "a write was acknowledged that only one member could sync"
 
   # This start sees what Linux has kept in memory.
   rm thin/ballast
