@@ -86,6 +86,8 @@ impl LiveList {
         let condition = condition(&providers);
         self.published.store(Arc::new(providers));
         publisher.publish(&changes, condition);
+        drop(last);
+        roster.forget_unused();
         result
     }
 }

@@ -58,7 +58,6 @@ impl Roster {
     pub fn apply(&mut self, news: &News, now: Instant) -> bool {
         let is_new_cluster =
             self.position.replace(news.position).is_some_and(|old| old.cluster != news.position.cluster);
-        self.retired.retain(|(_, listing)| listing.strong_count() > 0);
         let emptied = List::ALL.map(Patch::emptying);
         let patch_of = |list| {
             let patch = news.patches.iter().find(|patch| patch.list == list);
@@ -126,6 +125,10 @@ impl Roster {
     /// Gives up a last resort that is known to have left on purpose. Returns whether it was one.
     pub fn release(&mut self, id: EntryId, cause: Cause) -> bool {
         self.protection.forget(id).is_some() && self.unlist(id, cause, true)
+    }
+
+    pub fn forget_unused(&mut self) {
+        self.retired.retain(|(_, listing)| listing.strong_count() > 0);
     }
 
     /// Tokens that are all cancelled once a provider that has left is no longer in use. The id may be an address's.

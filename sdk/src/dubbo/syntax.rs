@@ -19,6 +19,8 @@ pub(super) struct Syntax {
     pub text: String,
     /// Of the text, and only good in this process. A table of URLs then need not read them to grow or to search.
     pub hash: u64,
+    /// The start of the text, which nearly always holds the address. Sorting then need not read the text either.
+    pub lead: [u64; 4],
     protocol: Span,
     credentials: Span,
     host: Span,
@@ -48,6 +50,7 @@ impl Syntax {
             key_bits: params.iter().fold(0, |bits, (key, _)| bits | key_bit(key.len(), at(&text, key))),
             params,
             hash: HASHER.hash_one(&text),
+            lead: lead_of(&text),
             text,
         }
     }
@@ -124,6 +127,15 @@ impl Syntax {
 
 fn at<'a>(text: &'a str, span: &Span) -> &'a str {
     text.get(span.start as usize..span.end as usize).unwrap_or_default()
+}
+
+/// Leads compare as their texts do, unless they are equal.
+fn lead_of(text: &str) -> [u64; 4] {
+    let mut words = [[0; 8]; 4];
+    let bytes = words.as_flattened_mut();
+    let length = text.len().min(bytes.len());
+    bytes[..length].copy_from_slice(&text.as_bytes()[..length]);
+    words.map(u64::from_be_bytes)
 }
 
 /// From a key's length and its last byte.

@@ -236,7 +236,7 @@ impl Hash for ServiceUrl {
 
 impl Ord for ServiceUrl {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.0.text.cmp(&other.0.text)
+        (&self.0.lead, &self.0.text).cmp(&(&other.0.lead, &other.0.text))
     }
 }
 

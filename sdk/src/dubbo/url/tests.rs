@@ -133,3 +133,14 @@ fn whatever_is_accepted_reads_back_the_same() {
         }
     }
 }
+
+#[test]
+fn urls_are_ordered_by_their_text() {
+    let ends = ["", "\0", "a", "a\0", "b", "é"];
+    let texts = (0..40).flat_map(|length| ends.map(|end| format!("a://{}{end}", "a".repeat(length))));
+    let urls: Vec<_> = texts.map(|text| (ServiceUrl::from_node_name(&text).unwrap(), text)).collect();
+    for ((one, one_text), (other, other_text)) in urls.iter().flat_map(|one| urls.iter().map(move |other| (one, other)))
+    {
+        assert_eq!(one.cmp(other), one_text.cmp(other_text), "{one_text:?} {other_text:?}");
+    }
+}
