@@ -78,12 +78,14 @@ impl Consensus {
         };
 
         let (source, membership, founders) = (disk.clone(), peers.applied.clone(), roster.seats.clone());
-        let open = move || {
-            super::seed::plant(&source, founders)?;
-            let log = Log::open(source.clone())?;
-            Ok::<_, ConsensusError>((log, Machine::open(source, replica, snapshot_after, membership, level)?))
-        };
-        let (log, machine) = storage::unblock(&disk, open).await.map_err(ConsensusError::stopped)??;
+        let [for_seed, for_log] = [(); 2].map(|()| disk.clone());
+        let plant = move || super::seed::plant(&for_seed, founders);
+        storage::unblock(&disk, plant).await.map_err(ConsensusError::stopped)??;
+        let (log, machine) = tokio::join!(
+            storage::unblock(&disk, move || Log::open(for_log)),
+            storage::unblock(&disk, move || Machine::open(source, replica, snapshot_after, membership, level)),
+        );
+        let (log, machine) = (log.map_err(ConsensusError::stopped)??, machine.map_err(ConsensusError::stopped)??);
         standing::check_level(&peers, &peers.applied.borrow())?;
         let (term, applied, level) = (machine.term.subscribe(), machine.applied.subscribe(), machine.level.clone());
         let (snapshots, snapshot_due) = (machine.snapshots.clone(), machine.snapshot_due.clone());
@@ -176,7 +178,7 @@ fn config(heartbeat: Duration, may_stand: bool) -> Result<Arc<openraft::Config>,
         enable_pre_vote: Some(true),
         // A leader that can be heard but cannot hear must fall silent, or nobody would ever replace it.
         quorum_loss_probe_interval: Some(beat * 14),
-        backoff: Some("10ms 20ms ...200ms".into()),
+        backoff: Some("10ms 20ms ...50ms".into()),
         install_snapshot_timeout: 3_600_000,
         // `compaction` decides on both.
         snapshot_policy: SnapshotPolicy::Never,
