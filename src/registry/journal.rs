@@ -256,7 +256,7 @@ impl Journal {
                 let arrivals = &self.directories.get(path)?.arrivals;
                 Contents::Changes(added.iter().filter_map(|id| Some(arrivals.get(id)?.1.clone())).collect())
             }
-            DeltaKey::Whole { .. } => Contents::Whole(entries.map(Children::listing).unwrap_or_default()),
+            DeltaKey::Whole { .. } => Contents::Whole(entries.cloned().unwrap_or_default()),
         };
         let delta = SharedDelta::new(path, contents, removed)?;
         if let Some(Directory { in_use, .. }) = self.directories.get_mut(path) {

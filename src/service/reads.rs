@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
             Read::Children { path, watch } => {
                 let node = self.permitted(path, Permissions::READ)?;
                 self.watch_if(*watch, path, WatchKind::Children)?;
-                Answer::Children(node.children().listing(), node.stat())
+                Answer::Children(node.children().clone(), node.stat())
             }
             Read::Acl { path } => {
                 let node = self.permitted(path, Permissions::READ | Permissions::ADMIN)?;

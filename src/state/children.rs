@@ -5,12 +5,9 @@ use triomphe::Arc;
 
 use super::Node;
 
-/// A clone may keep about as much data alive as it does of nodes and paths.
-const KEPT_DATA_PER_CHILD: usize = 256;
-
 /// A node's children, sorted. A clone costs nothing, so a long list can be encoded with no lock held.
 ///
-/// In the tree it also holds the node of each child that has never had children itself.
+/// In the tree it also holds the nodes of the light leaves among them.
 #[derive(Clone, Debug, Default)]
 pub struct Children(pub(super) OrdMap<Path, Option<Arc<Node>>>);
 
@@ -26,15 +23,6 @@ impl Children {
     /// True only if both have the same paths. It takes no time, and so may be false although they do.
     pub fn is_clone_of(&self, other: &Children) -> bool {
         (self.is_empty() && other.is_empty()) || self.0.ptr_eq(&other.0)
-    }
-
-    /// For a client, who may be slow to read it. A mere clone would keep the children's data when that is overwritten.
-    pub fn listing(&self) -> Children {
-        let data: usize = self.0.values().flatten().map(|leaf| leaf.data_length() + leaf.acl.bytes()).sum();
-        match data > self.len() * KEPT_DATA_PER_CHILD {
-            true => Children(self.paths().map(|path| (path.clone(), None)).collect()),
-            false => self.clone(),
-        }
     }
 
     /// Returns whether the path is new.
@@ -87,17 +75,5 @@ impl Serialize for Children {
         let mut names = serializer.serialize_seq(Some(self.len()))?;
         self.names().try_for_each(|name| names.serialize_element(name))?;
         names.end()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_listing_does_not_keep_large_data_alive() {
-        let leaf = Arc::new(Node { data: Some(vec![0; 1 << 20].into()), ..Node::default() });
-        let listing = Children(OrdMap::unit("/a".into(), Some(leaf.clone()))).listing();
-        assert!(leaf.is_unique() && listing.names().eq(["a"]));
     }
 }

@@ -14,20 +14,26 @@ pub(super) const BUILT_IN: [&str; 4] = ["/", "/zookeeper", QUOTAS, "/zookeeper/c
 pub(super) const QUOTAS: &str = "/zookeeper/quota";
 /// About the memory that a node takes beyond its path, data and ACL.
 const NODE_OVERHEAD: usize = 256;
+/// A clone of a list of children, which a client may be slow to read, keeps its leaves' data and ACLs in memory.
+const LIGHT_LEAF_BYTES: usize = 256;
 
 /// What a node counts for in the size of the tree.
 pub(super) fn size_of_node(path: &str, node: &Node) -> usize {
     NODE_OVERHEAD + path.len() + node.data_length() + node.acl.bytes()
 }
 
-/// Nearly all nodes are leaves, which cost least where their parents list them anyway. The others are in one flat
-/// table, so that no depth of tree can overflow a stack.
+fn is_heavy(node: &Node) -> bool {
+    node.data_length() + node.acl.bytes() > LIGHT_LEAF_BYTES
+}
+
+/// Nearly all nodes are light leaves, which cost least where their parents list them anyway. The others are in one
+/// flat table, so that no depth of tree can overflow a stack.
 #[derive(Clone)]
 pub struct Tree {
-    /// The root, and every node that has ever had a child.
-    branches: Map<Path, Arc<Node>>,
-    /// No longer path is in `branches`, which spares hashing a provider's.
-    longest_branch: usize,
+    /// The root, and every node that has ever had a child or been heavy.
+    table: Map<Path, Arc<Node>>,
+    /// No longer path is in `table`, which spares hashing a provider's.
+    longest_in_table: usize,
     len: usize,
     /// Every node that has a reap time.
     reapable: OrdSet<(i64, Path)>,
@@ -49,7 +55,7 @@ impl Default for Tree {
 
 impl Tree {
     pub(super) fn empty() -> Self {
-        Tree { branches: Map::default(), longest_branch: 0, len: 0, reapable: OrdSet::new(), bytes: 0, acl_bytes: 0 }
+        Tree { table: Map::default(), longest_in_table: 0, len: 0, reapable: OrdSet::new(), bytes: 0, acl_bytes: 0 }
     }
 
     pub fn get(&self, path: &str) -> Option<&Node> {
@@ -57,9 +63,9 @@ impl Tree {
     }
 
     pub(super) fn entry(&self, path: &str) -> Option<(&Path, &Node)> {
-        let branch = (path.len() <= self.longest_branch).then(|| self.branches.get_key_value(path)).flatten();
-        branch.map(|(path, node)| (path, &**node)).or_else(|| {
-            let (path, leaf) = self.branches.get(Path::parent_of(path)?)?.children.0.get_key_value(path)?;
+        let in_table = (path.len() <= self.longest_in_table).then(|| self.table.get_key_value(path)).flatten();
+        in_table.map(|(path, node)| (path, &**node)).or_else(|| {
+            let (path, leaf) = self.table.get(Path::parent_of(path)?)?.children.0.get_key_value(path)?;
             Some((path, leaf.as_deref()?))
         })
     }
@@ -123,10 +129,11 @@ impl Tree {
         self.bytes += path.len() + node.data_length();
         self.acl_bytes += node.acl.bytes();
         let Some(parent_path) = path.parent() else {
-            self.add_branch(path, Arc::new(node));
+            self.add_to_table(path, Arc::new(node));
             self.len = self.len.max(1);
             return None;
         };
+        let is_heavy = is_heavy(&node);
         let (parent_acl, before, after) = self.update(parent_path, |parent| {
             edit_parent(parent);
             node.acl.share_with(&parent.acl);
@@ -135,16 +142,27 @@ impl Tree {
             (parent.acl.clone(), before, parent.children.len())
         })?;
         self.len += after - before;
-        if before == 0 && !self.branches.contains_key(parent_path) {
-            let node = leaf_in(&mut self.branches, parent_path)?.take()?;
-            self.add_branch(parent_path.into(), node);
+        if before == 0 {
+            self.move_to_table(parent_path);
+        }
+        if is_heavy {
+            self.move_to_table(&path);
         }
         Some(parent_acl)
     }
 
-    fn add_branch(&mut self, path: Path, node: Arc<Node>) {
-        self.longest_branch = self.longest_branch.max(path.len());
-        self.branches.insert(path, node);
+    fn move_to_table(&mut self, path: &str) {
+        if !self.table.contains_key(path)
+            && let Some((path, Some(node))) =
+                leaf_in(&mut self.table, path).map(|(path, leaf)| (path.clone(), leaf.take()))
+        {
+            self.add_to_table(path, node);
+        }
+    }
+
+    fn add_to_table(&mut self, path: Path, node: Arc<Node>) {
+        self.longest_in_table = self.longest_in_table.max(path.len());
+        self.table.insert(path, node);
     }
 
     /// Removes a node that has no children.
@@ -157,7 +175,7 @@ impl Tree {
             }
             Some((path, leaf, Some(parent.acl.clone())))
         })??;
-        let node = leaf.or_else(|| self.branches.remove(&path))?;
+        let node = leaf.or_else(|| self.table.remove(&path))?;
         self.reschedule(&path, node.reap_time(), None);
         self.len -= 1;
         self.bytes -= path.len() + node.data_length();
@@ -166,9 +184,9 @@ impl Tree {
     }
 
     pub(super) fn update<T>(&mut self, path: &str, edit: impl FnOnce(&mut Node) -> T) -> Option<T> {
-        let node = Arc::make_mut(match self.branches.get_mut(path) {
-            Some(branch) => branch,
-            None => leaf_in(&mut self.branches, path)?.as_mut()?,
+        let node = Arc::make_mut(match self.table.get_mut(path) {
+            Some(node) => node,
+            None => leaf_in(&mut self.table, path)?.1.as_mut()?,
         });
         let before = node.reap_time();
         self.bytes -= node.data_length();
@@ -177,6 +195,9 @@ impl Tree {
         self.acl_bytes += node.acl.bytes();
         self.bytes += node.data_length();
         let after = node.reap_time();
+        if is_heavy(node) {
+            self.move_to_table(path);
+        }
         self.reschedule(path, before, after);
         Some(result)
     }
@@ -190,6 +211,6 @@ impl Tree {
     }
 }
 
-fn leaf_in<'a>(branches: &'a mut Map<Path, Arc<Node>>, path: &str) -> Option<&'a mut Option<Arc<Node>>> {
-    Arc::make_mut(branches.get_mut(Path::parent_of(path)?)?).children.0.get_mut(path)
+fn leaf_in<'a>(table: &'a mut Map<Path, Arc<Node>>, path: &str) -> Option<(&'a Path, &'a mut Option<Arc<Node>>)> {
+    Arc::make_mut(table.get_mut(Path::parent_of(path)?)?).children.0.get_key_value_mut(path)
 }

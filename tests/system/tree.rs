@@ -171,3 +171,22 @@ async fn a_creator_only_node_admits_the_same_password_on_any_member_and_nobody_e
     assert_eq!(guesser.acl("/a").await.unwrap().0[0].id, "ann:x");
     assert_eq!(creator.acl("/a").await.unwrap().0[0].id.len(), "ann:".len() + 28);
 }
+
+#[tokio::test]
+async fn a_long_list_travels_packed_and_shows_every_change() {
+    let cluster = Cluster::start(1).await;
+    let relay = Relay::to(cluster.nodes[0].port.address()).await;
+    let client = Client::connect(rollcall_sdk::Config::new(&relay.address).keep_to_list()).await.unwrap();
+    let mut names: Vec<_> = (0..1000).map(|number| format!("{number:0>400}")).collect();
+    try_join_all(names.iter().map(|name| client.create(format!("/list/{name}")).parents().into_future()))
+        .await
+        .unwrap();
+    let before = relay.reply_bytes();
+    for _ in 0..3 {
+        for _ in 0..2 {
+            assert!(client.children("/list").await.unwrap().0 == names);
+        }
+        client.delete(format!("/list/{}", names.remove(7))).await.unwrap();
+    }
+    assert!(relay.reply_bytes() - before < 400 * 1000, "six lists took more than one that is not packed");
+}

@@ -144,6 +144,18 @@ async fn one_multi_read_cannot_ask_for_gigabytes() {
 }
 
 #[tokio::test]
+async fn one_multi_read_cannot_ask_for_a_long_list_again_and_again() {
+    let cluster = Cluster::start(1).await;
+    let client = cluster.client().await;
+    let create = |number| client.create(format!("/d/{number}")).data(vec![1; 300]).parents().into_future();
+    futures_util::future::try_join_all((0..10_000).map(create)).await.unwrap();
+    let mut zk = ZkClient::to(&cluster.nodes[0]).await;
+    let reads = (0..60_000).fold(Fields::op(22), |fields, _| fields.int(8).flag(false).int(-1).text("/d").flag(false));
+    assert_eq!(zk.call(reads.int(-1).flag(true).int(-1)).await.error, -5);
+    zk.ok(Fields::delete("/d/0")).await;
+}
+
+#[tokio::test]
 async fn a_client_that_works_through_a_backlog_of_replies_counts_as_alive() {
     const REPLIES: u32 = 2100;
     let cluster = Cluster::start_with(1, &["--min-session-timeout=2s", "--max-session-timeout=2s"]).await;

@@ -209,6 +209,19 @@ mod tests {
     use super::*;
 
     #[tokio::test]
+    async fn connections_share_a_socket_until_it_has_many() {
+        let silent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+        let (address, config) = (silent.local_addr().unwrap(), quic_config(&Config::new("localhost")).unwrap());
+        let dial = |_| {
+            let endpoint = shared_endpoint(address).unwrap();
+            (endpoint.connect_with(config.clone(), address, "localhost").unwrap(), endpoint)
+        };
+        let dialed: Vec<_> = (0..=CONNECTIONS_PER_SOCKET).map(dial).collect();
+        let sharing = dialed.iter().filter(|(_, endpoint)| Arc::ptr_eq(endpoint, &dialed[0].1));
+        assert_eq!(sharing.count(), CONNECTIONS_PER_SOCKET);
+    }
+
+    #[tokio::test]
     async fn a_name_is_resolved_again_at_each_attempt() {
         static ANSWER: Mutex<Option<SocketAddr>> = Mutex::new(None);
         let mut dialer = Dialer::new(&Config::new("registry.test")).unwrap();

@@ -8,6 +8,9 @@ use crate::registry::{FeedStream, Registry};
 use crate::service::Member;
 use crate::state::Caller;
 
+/// Each piece has its own time, or a long list would never get through a slow link.
+const PIECE_BYTES: usize = 1 << 20;
+
 pub(super) async fn serve(
     mut stream: Stream,
     registry: &Arc<Registry>,
@@ -24,7 +27,9 @@ pub(super) async fn serve(
     let write = async {
         loop {
             for frame in feeds.frames().await {
-                in_time(stream.writer.write_chunk(frame)).await?;
+                for piece in frame.chunks(PIECE_BYTES) {
+                    in_time(stream.writer.write_chunk(frame.slice_ref(piece))).await?;
+                }
             }
         }
     };

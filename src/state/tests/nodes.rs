@@ -220,3 +220,18 @@ fn a_cluster_founded_later_has_higher_zxids() {
     successor.open(&[]);
     assert!(successor.state.zxid() > machine.state.zxid());
 }
+
+#[test]
+fn a_clone_of_a_list_keeps_no_large_data_alive() {
+    let (mut machine, held) = Machine::new();
+    let large = bytes::Bytes::from(vec![0; 1000]);
+    let grow = Operation::Set { path: "/d/grown".into(), data: Some(large.clone()), version: None };
+    let born_large = create_with("/d/born", |create| create.data = Some(large.clone()));
+    machine.run(held, [create("/d"), create("/d/grown"), grow, born_large]);
+    assert_eq!(["/d/born", "/d/grown"].map(|path| machine.stat(path).unwrap().data_length), [1000; 2]);
+
+    let list = machine.state.tree().get("/d").unwrap().children().clone();
+    machine.run(held, [delete("/d/born"), set("/d/grown", "")]);
+    assert!(large.is_unique() && list.names().eq(["born", "grown"]));
+    assert_eq!(["/d/born", "/d/grown"].map(|path| machine.stat(path).is_some()), [false, true]);
+}
