@@ -33,10 +33,7 @@ impl TlsError {
 
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but unlike aws-lc it builds quickly everywhere")]
 pub fn provider() -> Arc<CryptoProvider> {
-    use rustls::crypto::ring::{default_provider, kx_group};
-    // By default P-384 comes first, and would be a third of the cost of a connection.
-    let kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
-    Arc::new(CryptoProvider { kx_groups, ..default_provider() })
+    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// A certificate chain with its private key.
