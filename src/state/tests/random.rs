@@ -47,7 +47,7 @@ fn operation() -> impl Strategy<Value = Operation> {
         3 => (path(), version(), prop::bool::weighted(0.2))
             .prop_map(|(path, version, owned)| Operation::Delete { path, version, owned }),
         1 => path().prop_map(|path| set(&path, "data")),
-        1 => path().prop_map(|path| Operation::Set { path: path.into(), data: Some(vec![0; 1000].into()), version: None }),
+        1 => path().prop_map(|path| Operation::Set { path, data: Some(vec![0; 1000].into()), version: None }),
         1 => (path(), acl, version()).prop_map(|(path, acl, version)| Operation::SetAcl { path, acl, version }),
         1 => (path(), version()).prop_map(|(path, version)| Operation::Check { path, version }),
     ]
