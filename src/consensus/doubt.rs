@@ -90,7 +90,10 @@ pub(super) async fn resolve(consensus: Arc<Consensus>) -> Result<(), ConsensusEr
     let Consensus { log, doubt, raft, .. } = &*consensus;
     let Some(file) = log.doubt() else { return Ok(()) };
     let vote = LogStore(log.clone()).read_vote().await.map_err(ConsensusError::stopped)?;
-    let mut inquiry = Inquiry { consensus: &consensus, vote, memberships: Default::default() };
+    // The whole log may be lost. Other founders know who has joined since, but a sole founder would hear of nobody.
+    let founders = consensus.peers.roster.get().map(|roster| &roster.seats).filter(|seats| seats.len() > 1);
+    let memberships = [founders.map(Membership::of_founders).unwrap_or_default(), Membership::default()];
+    let mut inquiry = Inquiry { consensus: &consensus, vote, memberships };
     let (mut reported, mut reported_at) = (String::new(), Instant::now());
     loop {
         let found = inquiry.find_floor().await;

@@ -16,6 +16,11 @@ pub(super) type Seats = BTreeMap<NodeId, Seat>;
 pub struct Membership(pub(super) StoredMembershipOf<Types>);
 
 impl Membership {
+    /// Without a log id, so any membership from a log counts as later.
+    pub(super) fn of_founders(seats: &Seats) -> Self {
+        Membership(StoredMembershipOf::<Types>::new(None, seats.clone().into()))
+    }
+
     /// By rising id.
     pub fn members(&self) -> impl Iterator<Item = (MemberId, &Seat, Duty)> {
         self.0.nodes().filter_map(|(node, seat)| Some((node.member, seat, self.duty(*node)?)))

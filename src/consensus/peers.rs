@@ -141,9 +141,13 @@ impl Peers {
                 self.invitation.send_replace(greeting.cluster);
                 Err(PeerRefusal::Starting)
             }
-            (Some(_), _) => {
+            (Some(roster), _) => {
                 let known = self.applied.borrow().clone();
-                if known.seat(greeting.from).is_none() && greeting.membership <= known.log_id() {
+                let is_member = match known.log_id() {
+                    Some(_) => known.seat(greeting.from).is_some(),
+                    None => roster.seats.contains_key(&greeting.from),
+                };
+                if !is_member && greeting.membership <= known.log_id() {
                     return Err(PeerRefusal::NotAMember);
                 }
                 if matches!(greeting.purpose, Purpose::Append) {

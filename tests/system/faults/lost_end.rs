@@ -116,6 +116,20 @@ async fn a_cluster_whose_every_log_is_torn_recovers_by_itself_and_keeps_the_only
 }
 
 #[tokio::test]
+async fn founders_that_have_lost_even_the_list_of_members_still_know_whom_to_ask() {
+    let mut cluster = Cluster::start(3).await;
+    write_everywhere(&cluster).await;
+    cluster.kill_all();
+    for node in &cluster.nodes[..2] {
+        let segment = newest_segment(node);
+        let first_seat = position_of("127.0.0.1", &segment).unwrap();
+        edit(&segment).set_len(first_seat).unwrap();
+    }
+    start_without_keeper(&mut cluster, 0, 2).await;
+    assert_recovery(cluster, 0, 2).await;
+}
+
+#[tokio::test]
 async fn a_leader_ends_the_doubt_while_another_voter_is_down() {
     let mut cluster = Cluster::start(5).await;
     write_everywhere(&cluster).await;
