@@ -201,6 +201,10 @@ impl Inquiry<'_> {
         {
             answers.extend(answer.ok().flatten());
         }
+        if peers.membership().log_id().is_none() {
+            // Two that have lost everything could together have made members of whom nobody else here knows.
+            answers.retain(|node, reach| *node == peers.own || reach.membership.log_id().is_some());
+        }
         answers.values().for_each(|reach| self.learn([&reach.membership, &reach.applied]));
         answers
     }

@@ -15,6 +15,12 @@ fn tear_write(node: &Node) {
     edit(&segment).set_len(position_of(WRITE, &segment).unwrap()).unwrap();
 }
 
+/// It holds the founders' addresses.
+fn tear_first_record(node: &Node) {
+    let segment = newest_segment(node);
+    edit(&segment).set_len(position_of("127.0.0.1", &segment).unwrap()).unwrap();
+}
+
 /// What a power cut leaves of a record that had only been begun.
 fn tear_next_record(node: &Node) {
     let file = edit(&newest_segment(node));
@@ -116,17 +122,24 @@ async fn a_cluster_whose_every_log_is_torn_recovers_by_itself_and_keeps_the_only
 }
 
 #[tokio::test]
-async fn founders_that_have_lost_even_the_list_of_members_still_know_whom_to_ask() {
+async fn a_founder_that_has_lost_even_the_list_of_members_still_knows_whom_to_ask() {
     let mut cluster = Cluster::start(3).await;
     write_everywhere(&cluster).await;
     cluster.kill_all();
-    for node in &cluster.nodes[..2] {
-        let segment = newest_segment(node);
-        let first_seat = position_of("127.0.0.1", &segment).unwrap();
-        edit(&segment).set_len(first_seat).unwrap();
-    }
+    tear_first_record(&cluster.nodes[0]);
+    tear_write(&cluster.nodes[1]);
     start_without_keeper(&mut cluster, 0, 2).await;
     assert_recovery(cluster, 0, 2).await;
+}
+
+#[tokio::test]
+async fn two_such_founders_do_not_vouch_for_each_other() {
+    let mut cluster = Cluster::start(3).await;
+    cluster.kill_all();
+    cluster.nodes[..2].iter().for_each(tear_first_record);
+    cluster.nodes.iter_mut().rev().for_each(|node| _ = node.start());
+    cluster.nodes[0].process().says(&format!("{WAITING} member 2;")).await;
+    cluster.nodes[1].process().says(&format!("{WAITING} member 1;")).await;
 }
 
 #[tokio::test]
