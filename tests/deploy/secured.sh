@@ -164,13 +164,13 @@ check_a_rolling_restart_and_a_new_authority() {
 
 check_failures() {
   local first second
-  # On a busy machine the election timer may come before the news that the process is gone.
+  # On a busy machine the leader may count as silent before the news comes that its process is gone.
   for _ in {1..10}; do
     first=$(leader)
     on "$first" systemctl kill --signal KILL rollcall
     eventually '2 of 3 serving' rollcall cluster status
     eventually ' leader ' rollcall cluster status
-    [[ $(logs) != *'calling an election'* ]] || break
+    [[ $(logs) != *'is gone; calling an election'* ]] || break
     on "$first" systemctl start rollcall
     all_serve
   done

@@ -19,7 +19,8 @@ pub fn example(name: &str) -> PathBuf {
     cargo.args(["build", "--workspace", "--example", name, "--message-format", "json-render-diagnostics"]);
     cargo.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(env!("CARGO_MANIFEST_DIR"));
     // Build scripts that watch these would take them for a change, and rebuild their crates.
-    let is_for_tests = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let is_for_tests =
+        |name: &str| ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"].iter().any(|start| name.starts_with(start));
     for (name, _) in std::env::vars().filter(|(name, _)| is_for_tests(name)) {
         cargo.env_remove(name);
     }
